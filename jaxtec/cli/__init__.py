@@ -1,0 +1,55 @@
+"""Argument parsing. Each command's module has `add_arguments(parser)` and `run(arguments)`."""
+
+import argparse
+import logging
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from jaxtec import __version__
+from jaxtec.errors import JaxtecError
+
+COMMANDS = {
+    "forecast": "write tomorrow's maps as IONEX, NetCDF and pictures",
+    "delay": "TEC, its RMS and the slant delay at a place, time and direction",
+    "download": "fetch CODE maps and drivers into the cache",
+    "info": "show what map and driver files hold",
+    "train": "train a model, or resume its training",
+    "evaluate": "score models on the same samples and write a report",
+    "describe": "list a model's layers, parameters and arithmetic",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    parser = argparse.ArgumentParser(
+        prog="jaxtec", description="Day-ahead forecasts of global ionospheric TEC maps."
+    )
+    parser.add_argument("--version", action="version", version=f"jaxtec {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        if words[:1] == [name]:  # importing only this one keeps every command's start quick
+            module = import_module(f"jaxtec.cli.{name}")
+            module.add_arguments(command)
+    arguments, extra = parser.parse_known_args(words)
+    if "settings" in arguments:
+        arguments.settings = extra
+    elif extra:
+        parser.error(f"unrecognized arguments: {' '.join(extra)}")
+
+    notes = logging.getLogger("jaxtec")
+    handler = logging.StreamHandler(sys.stderr)
+    notes.addHandler(handler)
+    notes.setLevel(logging.INFO)
+    try:
+        module.run(arguments)
+    except (JaxtecError, OSError) as error:
+        print(f"jaxtec: error: {error}", file=sys.stderr)
+        return getattr(error, "exit_code", 1)
+    except KeyboardInterrupt:
+        print("jaxtec: interrupted", file=sys.stderr)
+        return 130
+    finally:
+        notes.removeHandler(handler)
+    return 0

@@ -1,0 +1,1 @@
+"""Files to xarray and back. Nothing here loads JAX."""

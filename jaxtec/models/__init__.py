@@ -1,0 +1,1 @@
+"""Networks, priors and the wrapper that joins them."""

@@ -1,0 +1,38 @@
+"""The calling convention that every network follows."""
+
+from typing import Any, NamedTuple
+
+import flax.linen as nn
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float
+
+from jaxtec.grid import Grid
+
+
+class NetworkInputs(NamedTuple):
+    """Scaled inputs, oldest first; the last frame is the origin's."""
+
+    frames: Float[Array, "batch context lat lon"]
+    present: Bool[Array, "batch context"]
+    prior: Float[Array, "batch lead lat lon"]  # the forecast that the network corrects
+    drivers: Float[Array, "batch time driver"]  # 0 where unknown; there may be no drivers at all
+    known: Bool[Array, "batch time driver"]
+    hour: Float[Array, " batch"]
+    day_of_year: Float[Array, " batch"]
+
+
+class Network(nn.Module):
+    """Maps scaled inputs to a scaled correction of the prior, in float32.
+
+    Parameters are float32 and arithmetic is in `dtype`. A network may sow auxiliary losses
+    into the "losses" collection, keep state in "batch_stats" and draw from the "noise" key.
+    """
+
+    grid: Grid
+    horizon: int
+    dtype: Any = jnp.float32
+
+    def __call__(
+        self, inputs: NetworkInputs, train: bool = False
+    ) -> Float[Array, "batch lead lat lon"]:
+        raise NotImplementedError

@@ -1,0 +1,1 @@
+"""Hourly series, causal drivers, splits and the simulated sample. Nothing here loads JAX."""

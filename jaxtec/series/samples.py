@@ -1,0 +1,31 @@
+"""What a model is given at an origin, and what it returns."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+Array = Any  # NumPy on the host, JAX on a device
+
+
+@dataclass(frozen=True)
+class WindowShape:
+    """The hours and drivers that a model reads around an origin."""
+
+    history: int = 48  # hours that must exist, the origin's included
+    context: int = 48  # hours given to the model; those beyond `history` are optional
+    horizon: int = 24
+    drivers: tuple[str, ...] = ()
+
+
+class Inputs(NamedTuple):
+    """A batch of hourly histories, oldest first. Nothing in it is later than its origin."""
+
+    maps: Array  # (batch, context, lat, lon) TECU, finite; absent hours repeat a later day
+    present: Array  # (batch, context) false for those absent hours
+    drivers: Array  # (batch, history, driver) as known at each hour, NaN if unknown
+    hour: Array  # (batch,) UT hour of the origin
+    day_of_year: Array  # (batch,) of the origin, from 1
+
+
+class Prediction(NamedTuple):
+    tec: Array  # (batch, lead, lat, lon) TECU
+    rms: Array  # the same shape: the expected root-mean-square error

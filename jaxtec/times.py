@@ -1,0 +1,66 @@
+"""UT times and periods, as users type and read them."""
+
+import re
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from typing import Self
+
+import numpy as np
+
+from jaxtec.errors import JaxtecError
+
+HOUR = np.timedelta64(1, "h")
+DAY = np.timedelta64(24, "h")
+TimeLike = str | date | np.datetime64
+
+
+def parse_time(value: TimeLike) -> np.datetime64:
+    """A year-first date or time as UT. A time zone is honoured; without one it is UT."""
+    if isinstance(value, np.datetime64):
+        return value.astype("datetime64[s]")
+    text = re.sub(r"\s*UTC?$", "", str(value).strip().upper())
+    text = re.sub(
+        r"^(\d{4})[-/.](\d\d?)[-/.](\d\d?)", lambda m: f"{m[1]}-{m[2]:0>2}-{m[3]:0>2}", text
+    )
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        raise JaxtecError(
+            f"{str(value)!r} is not a time. Put the year first: 2023-04-23 or 2023-04-23T18:00."
+        ) from None
+    if moment.tzinfo:
+        moment = moment.astimezone(UTC).replace(tzinfo=None)
+    return np.datetime64(moment, "s")
+
+
+def parse_end(value: TimeLike) -> np.datetime64:
+    """Like `parse_time`, but a date without a time means the last hour of that day."""
+    whole_day = re.fullmatch(r"\d{4}[-/.]?\d\d?[-/.]?\d\d?", str(value).strip())
+    return parse_time(value) + (23 * HOUR if whole_day else 0 * HOUR)
+
+
+def show(time: np.datetime64) -> str:
+    return str(time.astype("datetime64[m]")).replace("T", " ")
+
+
+@dataclass(frozen=True, order=True)
+class Period:
+    """The times from `start` to `end`, both included."""
+
+    start: np.datetime64
+    end: np.datetime64
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """Reads `START..END`, or one date for that whole day."""
+        start, _, end = text.partition("..")
+        period = cls(parse_time(start), parse_end(end or start))
+        if period.end < period.start:
+            raise JaxtecError(f"The period {text!r} ends before it starts. Write START..END.")
+        return period
+
+    def holds(self, times: np.ndarray) -> np.ndarray:
+        return (times >= self.start) & (times <= self.end)
+
+    def __str__(self) -> str:
+        return f"{self.start.astype('datetime64[m]')}..{self.end.astype('datetime64[m]')}"
