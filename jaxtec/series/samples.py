@@ -21,7 +21,7 @@ class Inputs(NamedTuple):
 
     maps: Array  # (batch, context, lat, lon) TECU, finite; absent hours repeat a later day
     present: Array  # (batch, context) false for those absent hours
-    drivers: Array  # (batch, history, driver) as known at each hour, NaN if unknown
+    drivers: Array  # (batch, history, driver) in model units as known at each hour, else NaN
     hour: Array  # (batch,) UT hour of the origin
     day_of_year: Array  # (batch,) of the origin, from 1
 

@@ -1,0 +1,122 @@
+"""The one interface of networks, priors and baselines."""
+
+import logging
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property, partial
+from typing import Any, Self
+
+import jax
+import numpy as np
+import xarray as xr
+
+from jaxtec import sharding
+from jaxtec.errors import JaxtecError
+from jaxtec.forecasting.request import examples_at
+from jaxtec.grid import Grid, resample
+from jaxtec.models.predictor import Predictor, Variables
+from jaxtec.series.samples import Inputs, Prediction, WindowShape
+from jaxtec.times import HOUR, Period, TimeLike
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class Forecaster:
+    """A model with all that it has learned, ready to forecast."""
+
+    name: str
+    predictor: Predictor = field(repr=False)
+    variables: Variables = field(default_factory=dict, repr=False)
+    config: dict[str, Any] = field(default_factory=dict, repr=False)
+    seen: tuple[Period, ...] = field(default=(), repr=False)  # fitted or selected on these
+    simulated: bool = False
+    provenance: dict[str, Any] = field(default_factory=dict, repr=False)
+
+    @property
+    def shape(self) -> WindowShape:
+        return self.predictor.shape
+
+    def prior_only(self) -> Self:
+        """This model without its network."""
+        name = self.config["model"]["prior"]
+        return replace(
+            self,
+            name=f"{name}-prior",
+            predictor=replace(self.predictor, network=None),
+            variables={"prior": self.variables.get("prior", {})},
+        )
+
+    def forecast(
+        self,
+        maps: xr.DataArray,
+        drivers: xr.Dataset | None = None,
+        origin: TimeLike | None = None,
+        hours: int = 24,
+    ) -> xr.Dataset:
+        """`tec` and `rms` in TECU for each of the `hours` after `origin`, on the axes of `maps`.
+
+        The origin is the epoch of the last map used, by default the newest on a whole hour.
+        """
+        self._require_reach(hours)
+        examples = examples_at(maps, drivers, origin, self.shape)
+        grid, start = examples.series.grid, examples.origins[0]
+        if self.predictor.grid not in (None, grid):
+            log.warning(f"{self.name} runs on {self.predictor.grid}; resampling from {grid}.")
+        if self.simulated:
+            log.warning(f"{self.name} was trained on simulated data: do not rely on its forecast.")
+        prediction = self.predict(examples.inputs(np.array([0])), grid, hours)
+        axes = (grid.lat, grid.lon), (maps.lat.values, maps.lon.values)
+        times = (start + np.arange(1, hours + 1) * HOUR).astype("datetime64[ns]")
+        return xr.Dataset(
+            {
+                name: (
+                    ("time", "lat", "lon"),
+                    np.array(resample(fields[0], *axes)),
+                    {"units": "TECU"},
+                )
+                for name, fields in prediction._asdict().items()
+            },
+            coords={"time": times, "lat": maps.lat.variable, "lon": maps.lon.variable},
+            attrs={
+                "model": self.name,
+                "origin": str(start.astype("datetime64[s]")),
+                "simulated": int(self.simulated or maps.attrs.get("simulated", 0)),
+            },
+        )
+
+    def predict(self, inputs: Inputs, grid: Grid, hours: int) -> Prediction:
+        """NumPy forecasts of a batch of inputs, both on `grid`."""
+        self._require_reach(hours)
+        own = self.predictor.grid or grid
+        if own != grid:
+            grid.require_cover(own)
+            own.require_cover(grid)
+            there, back = (own.lat, own.lon), (grid.lat, grid.lon)
+            inner = self.predict(
+                inputs._replace(maps=resample(inputs.maps, back, there)), own, hours
+            )
+            return Prediction(*(resample(fields, there, back) for fields in inner))
+        # Whole days, so that few lengths are ever compiled.
+        reach = min(hours + -hours % 24, self.shape.horizon)
+        mesh = sharding.batch_mesh(len(inputs.maps), local=True)
+        if mesh not in self._placed:
+            self._placed[mesh] = sharding.replicate(self.variables, mesh)
+        prediction = _compiled(self.predictor, reach, mesh)(self._placed[mesh], inputs)
+        return Prediction(*(np.asarray(fields)[:, :hours] for fields in prediction))
+
+    @cached_property
+    def _placed(self) -> dict[jax.sharding.Mesh, Variables]:
+        return {}
+
+    def _require_reach(self, hours: int) -> None:
+        if not isinstance(hours, int | np.integer) or not 1 <= hours <= self.shape.horizon:
+            raise JaxtecError(
+                f"{self.name} forecasts 1 to {self.shape.horizon} whole hours ahead, not {hours}. "
+                "Ask for hours in that range, or use a model that reaches further."
+            )
+
+
+@cache
+def _compiled(predictor: Predictor, hours: int, mesh: jax.sharding.Mesh) -> Any:
+    predict = partial(predictor.predict, hours=hours)
+    return sharding.jit(sharding.over_batch(predict, mesh, gather=True))

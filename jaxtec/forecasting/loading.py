@@ -1,0 +1,34 @@
+"""Finding a model by name or path."""
+
+from pathlib import Path
+
+from jaxtec.errors import JaxtecError, unknown_choice
+from jaxtec.forecasting.forecaster import Forecaster
+from jaxtec.forecasting.model_file import FILE_NAME, read_model
+from jaxtec.io.paths import PathLike
+from jaxtec.models.predictor import Predictor
+from jaxtec.models.registry import find_class
+from jaxtec.series.samples import WindowShape
+
+SHIPPED = Path(__file__).parent.parent / "weights" / "shipped.safetensors"
+BASELINES = ("persistence", "recent-mean", "dual-baseline")
+
+
+def load(model: PathLike | None = None) -> Forecaster:
+    """The shipped model, or the one in a work directory or model file, or a built-in baseline."""
+    if model is None or model == "shipped":
+        return read_model(SHIPPED)
+    if model in BASELINES:
+        name = str(model)
+        return Forecaster(name, Predictor(WindowShape(horizon=168), find_class("prior", name)()))
+    path = Path(model).expanduser()
+    if (path / FILE_NAME).is_file():
+        return read_model(path / FILE_NAME)
+    if path.is_dir():
+        from jaxtec.forecasting.checkpoints import best_so_far
+
+        return best_so_far(path)
+    if path.is_file():
+        return read_model(path)
+    built_in = unknown_choice("built-in model", str(model), ["shipped", *BASELINES])
+    raise JaxtecError(f"{model} is neither a work directory nor a model file. {built_in}")

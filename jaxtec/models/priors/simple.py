@@ -1,0 +1,67 @@
+"""The prior's interface, and the priors that only repeat or average the history."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from jaxtec.series.examples import Examples
+from jaxtec.series.samples import Inputs
+
+Fitted = dict[str, Any]
+Forecast = Float[Array, "batch lead lat lon"]
+
+
+@dataclass(frozen=True)
+class Prior:
+    def fit(self, examples: Examples) -> Fitted:
+        """Whatever arrays the prior learns from training examples."""
+        return {}
+
+    def __call__(self, fitted: Fitted, inputs: Inputs, hours: int) -> Forecast:
+        raise NotImplementedError
+
+
+class TrainingMean(Prior):
+    """One number everywhere, for networks that forecast the maps themselves."""
+
+    def fit(self, examples: Examples) -> Fitted:
+        sums = np.zeros(2)
+        for batch in examples.thinned(512).batches(16):
+            sums += np.nansum(batch.targets, dtype=float), np.isfinite(batch.targets).sum()
+        return {"mean": np.asarray(sums[0] / sums[1], np.float32)}
+
+    def __call__(self, fitted: Fitted, inputs: Inputs, hours: int) -> Forecast:
+        batch, _, *cells = inputs.maps.shape
+        return jnp.full((batch, hours, *cells), fitted["mean"])
+
+
+class Persistence(Prior):
+    """The last observed day, repeated."""
+
+    def __call__(self, fitted: Fitted, inputs: Inputs, hours: int) -> Forecast:
+        return same_hour(inputs, hours)
+
+
+class RecentMean(Prior):
+    """The mean of the last two days, repeated."""
+
+    def __call__(self, fitted: Fitted, inputs: Inputs, hours: int) -> Forecast:
+        return (same_hour(inputs, hours) + same_hour(inputs, hours, days_back=2)) / 2
+
+
+class DualBaseline(Prior):
+    """PMGC-SimVP's base: the newest map at +1 h, fading into the last day by +24 h."""
+
+    def __call__(self, fitted: Fitted, inputs: Inputs, hours: int) -> Forecast:
+        inertia = jnp.maximum(1 - jnp.arange(hours) / 23, 0)[:, None, None]  # alpha_t
+        return inertia * inputs.maps[:, -1:] + (1 - inertia) * same_hour(inputs, hours)
+
+
+def same_hour(inputs: Inputs, hours: int, days_back: int = 1) -> Forecast:
+    """For each lead, the map at its time of day on an observed day."""
+    start = inputs.maps.shape[1] - 24 * days_back
+    day = inputs.maps[:, start : start + 24]
+    return jnp.tile(day, (1, -(-hours // 24), 1, 1))[:, :hours]

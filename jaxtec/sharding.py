@@ -1,0 +1,73 @@
+"""How JAX is started, and how batches are spread over devices."""
+
+import math
+import os
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from jaxtec.io.paths import cache_folder
+
+BATCH_AXIS = "batch"
+_COMPILED_PROGRAMS_BYTES = 2**30
+
+
+def configure() -> None:
+    """Keeps compiled programs between commands, unless the user has chosen a place for them."""
+    folder = cache_folder() / "compiled"
+    nearest = next(parent for parent in (folder, *folder.parents) if parent.exists())
+    if jax.config.jax_compilation_cache_dir is None and os.access(nearest, os.W_OK):
+        jax.config.update("jax_compilation_cache_dir", str(folder))
+        jax.config.update("jax_compilation_cache_max_size", _COMPILED_PROGRAMS_BYTES)
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
+
+
+def jit(function: Callable[..., Any], **options: Any) -> Any:
+    return jax.jit(function, **options)
+
+
+def describe_devices() -> str:
+    devices = jax.devices()
+    hosts = f" on {jax.process_count()} hosts" if jax.process_count() > 1 else ""
+    return f"{len(devices)} x {devices[0].device_kind}{hosts}"
+
+
+def batch_mesh(batch_size: int, local: bool = False) -> Mesh:
+    """As many devices as share a batch evenly, the same number from each host."""
+    hosts = [jax.process_index()] if local else range(jax.process_count())
+    count = math.gcd(batch_size // len(hosts), jax.local_device_count())
+    devices = [device for host in hosts for device in jax.local_devices(host)[:count]]
+    return Mesh(np.array(devices), (BATCH_AXIS,))
+
+
+def over_batch(function: Callable[..., Any], mesh: Mesh, gather: bool) -> Callable[..., Any]:
+    """Runs `function(shared, batch)` on each device's share of the batch.
+
+    Its results are joined along the batch if `gather`, and otherwise equal on all devices.
+    """
+    split, whole = PartitionSpec(BATCH_AXIS), PartitionSpec()
+    return jax.shard_map(
+        function,
+        mesh=mesh,
+        in_specs=(whole, split),
+        out_specs=split if gather else whole,
+        check_vma=False,
+    )
+
+
+def replicate(tree: Any, mesh: Mesh) -> Any:
+    return _from_host(tree, NamedSharding(mesh, PartitionSpec()))
+
+
+def split_batch(tree: Any, mesh: Mesh) -> Any:
+    """This host's share of a batch, placed as part of the whole."""
+    return _from_host(tree, NamedSharding(mesh, PartitionSpec(BATCH_AXIS)))
+
+
+def _from_host(tree: Any, sharding: NamedSharding) -> Any:
+    return jax.tree.map(
+        lambda leaf: jax.make_array_from_process_local_data(sharding, np.asarray(leaf)), tree
+    )
