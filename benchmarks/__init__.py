@@ -1,0 +1,1 @@
+"""Speed measurements against other libraries; run `python -m benchmarks.speed`."""
