@@ -11,7 +11,7 @@ from jaxtec.models.registry import find_class
 from jaxtec.series.samples import WindowShape
 
 SHIPPED = Path(__file__).parent.parent / "weights" / "shipped.safetensors"
-BASELINES = ("persistence", "recent-mean", "dual-baseline")
+BASELINES = ("persistence", "recent-mean", "dual-baseline", "sarima", "holt-winters")
 
 
 def load(model: PathLike | None = None) -> Forecaster:
@@ -19,8 +19,9 @@ def load(model: PathLike | None = None) -> Forecaster:
     if model is None or model == "shipped":
         return read_model(SHIPPED)
     if model in BASELINES:
-        name = str(model)
-        return Forecaster(name, Predictor(WindowShape(horizon=168), find_class("prior", name)()))
+        prior = find_class("prior", str(model))()
+        shape = WindowShape(context=prior.context, horizon=168)
+        return Forecaster(str(model), Predictor(shape, prior))
     path = Path(model).expanduser()
     if (path / FILE_NAME).is_file():
         return read_model(path / FILE_NAME)

@@ -17,6 +17,8 @@ CLASSES = {
         "recent-mean": "jaxtec.models.priors.simple:RecentMean",
         "dual-baseline": "jaxtec.models.priors.simple:DualBaseline",
         "spectral": "jaxtec.models.priors.spectral:SpectralPrior",
+        "sarima": "jaxtec.models.statistical.sarima:Sarima",
+        "holt-winters": "jaxtec.models.statistical.holt_winters:HoltWinters",
     },
 }
 _SET_BY_THE_RUN = {"grid", "horizon", "dtype", "parent", "name"}
@@ -31,5 +33,7 @@ def find_class(kind: str, name: str) -> Any:
 
 def default_settings(kind: str, name: str) -> dict[str, Any]:
     """The fields of a network or prior that a config may set, with their defaults."""
+    if (kind, name) == ("network", "none"):
+        return {}
     fields = dataclasses.fields(find_class(kind, name))
     return {field.name: field.default for field in fields if field.name not in _SET_BY_THE_RUN}

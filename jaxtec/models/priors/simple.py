@@ -1,7 +1,7 @@
 """The prior's interface, and the priors that only repeat or average the history."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import jax.numpy as jnp
 import numpy as np
@@ -16,6 +16,8 @@ Forecast = Float[Array, "batch lead lat lon"]
 
 @dataclass(frozen=True)
 class Prior:
+    context: ClassVar[int] = 48  # hours that it is given when it runs as a built-in model
+
     def fit(self, examples: Examples) -> Fitted:
         """Whatever arrays the prior learns from training examples."""
         return {}
