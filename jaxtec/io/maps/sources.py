@@ -1,0 +1,48 @@
+"""Any map file, in one form."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from jaxtec.errors import JaxtecError
+from jaxtec.io import limits
+from jaxtec.io.ionex.provenance import Provenance
+from jaxtec.io.ionex.reading import is_ionex, parse_ionex
+from jaxtec.io.maps import stores
+from jaxtec.io.maps.contents import Contents, Fields, NotMapsError
+from jaxtec.io.maps.products import identify, is_named_like_maps
+from jaxtec.io.packing import read_start, read_unpacked
+from jaxtec.io.shell import Shell
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[tuple[Contents, Fields]]:
+    """Tells the format by content. Any fault in the file becomes an error that names it."""
+    try:
+        start = b"" if path.is_dir() else read_start(path)
+        if engine := stores.engine_for(path, start):
+            with stores.opened(path, engine) as store:
+                yield store
+        elif is_ionex(start) or is_named_like_maps(path.name):
+            yield _read_ionex(path)
+        else:
+            raise NotMapsError("it is not IONEX, NetCDF or Zarr. Give files of TEC maps")
+    except JaxtecError as error:
+        if str(error).startswith(str(path)):
+            raise
+        raise type(error)(f"Cannot read {path}: {error}.") from None
+
+
+def _read_ionex(path: Path) -> tuple[Contents, Fields]:
+    ionex = parse_ionex(read_unpacked(path))
+    limits.require_years(ionex.times)
+    provenance = Provenance.from_remarks(ionex.remarks)
+    contents = Contents(
+        identify(path.name, ionex.agency, ionex.remarks),
+        ionex.times,
+        (tuple(ionex.lat.tolist()), tuple(ionex.lon.tolist())),
+        Shell(ionex.height_km, ionex.radius_km),
+        provenance,
+        bool(provenance and provenance.simulated),
+    )
+    return contents, {"tec": ionex.tec} | ({} if ionex.rms is None else {"rms": ionex.rms})
