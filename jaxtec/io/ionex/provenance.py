@@ -27,7 +27,5 @@ class Provenance(NamedTuple):
         return cls(parse_time(found[1]), found[2], _SIMULATED in remarks) if found else None
 
     def remarks(self) -> list[str]:
-        # A model's name is the user's text, and some readers look for labels anywhere in a line.
-        model = re.sub(r"[^\w.:+()-]", "_", self.model, flags=re.ASCII).lower()[:53]
-        lines = [f"Forecast origin: {self.origin.astype('datetime64[s]')} UT", f"Model: {model}"]
-        return lines + [_SIMULATED] * self.simulated
+        origin = f"Forecast origin: {self.origin.astype('datetime64[s]')} UT"
+        return [origin, f"Model: {self.model:.53}", *[_SIMULATED] * self.simulated]

@@ -6,6 +6,7 @@ checked against that layout and decoded as arrays.
 
 import math
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import NamedTuple
@@ -15,6 +16,7 @@ import numpy as np
 from jaxtec.errors import JaxtecError
 from jaxtec.io import limits
 from jaxtec.io.ionex import fields
+from jaxtec.times import parse_time
 
 _HEADER_END = re.compile(rb"\n[^\n]{60}END OF HEADER[^\n]*\n")
 _HEADER_BYTES = 2**22  # CODE's, with its biases, takes 80 kB
@@ -34,6 +36,7 @@ class Ionex:
     height_km: float
     radius_km: float
     agency: str  # the program, and who ran it
+    created: np.datetime64 | None  # None unless the date can be read in only one way
     remarks: tuple[str, ...]  # COMMENT and DESCRIPTION lines
 
 
@@ -100,6 +103,7 @@ class _Parser:
 
         tec, rms = self._maps(declared)
         times = np.array(list(tec), "datetime64[s]")
+        program = records.get("PGM / RUN BY / DATE", "")
         absent = np.full(self.shape, np.nan, np.float32)
         return Ionex(
             times,
@@ -109,7 +113,8 @@ class _Parser:
             np.stack([rms.get(time, absent) for time in tec]) if rms else None,
             height,
             radius,
-            records.get("PGM / RUN BY / DATE", "")[:40],
+            program[:40],
+            _creation_time(program[40:]),
             remarks,
         )
 
@@ -274,6 +279,16 @@ def _epoch(text: bytes) -> datetime:
     if min(hour, minute, second) < 0 or max(minute, second) > 60 or clock > timedelta(days=1):
         raise ValueError(f"{hour}:{minute}:{second:g} is not a time of day")
     return datetime(year, month, day) + clock
+
+
+def _creation_time(text: str) -> np.datetime64 | None:
+    text = text.strip().removesuffix("UTC").strip()
+    for form in ("%d-%b-%y %H:%M", "%d-%b-%Y %H:%M", "%d %B %Y %H:%M", "%Y%m%d %H%M%S"):
+        with suppress(ValueError):
+            return np.datetime64(datetime.strptime(text, form), "s")
+    with suppress(JaxtecError):
+        return parse_time(text)
+    return None
 
 
 def _scaled(numbers: np.ndarray, exponent: int) -> np.ndarray:

@@ -34,7 +34,7 @@ from jaxtec.io.shell import Shell
 
 log = logging.getLogger(__name__)
 
-VERSION = 1  # raise it when the layout changes, or what a parser makes of a file
+VERSION = 2  # raise it when the layout changes, or what a parser makes of a file
 SIZE_LIMIT = 8 * 2**30  # twenty years of hourly IONEX maps take 3.5 GiB
 _TRAILER = struct.Struct("<II")
 _CHUNK_BYTES = 2**25
@@ -225,6 +225,7 @@ def _summary(contents: Contents) -> dict[str, Any]:
     return contents._asdict() | {
         "times": contents.times.astype(np.int64).tolist(),
         "provenance": made and [str(made.origin), *made[1:]],
+        "created": None if contents.created is None else str(contents.created),
         "checksums": [],
         "missing": [],
     }
@@ -239,6 +240,7 @@ def _map_file(path: Path, entry: Path, summary: dict[str, Any]) -> MapFile:
         Shell(*summary["shell"]),
         made and Provenance(np.datetime64(made[0]), *made[1:]),
         summary["simulated"],
+        summary["created"] and np.datetime64(summary["created"]),
     )
     checksums, missing = (np.array(summary[name], np.uint32) for name in ("checksums", "missing"))
     return MapFile(path, entry, contents, checksums, missing)

@@ -23,6 +23,7 @@ class Contents(NamedTuple):
     shell: Shell
     provenance: Provenance | None  # of jaxtec's own forecasts
     simulated: bool
+    created: np.datetime64 | None = None
 
 
 class NotMapsError(JaxtecError):

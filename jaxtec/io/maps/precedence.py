@@ -35,7 +35,7 @@ def ranked(files: list[MapFile]) -> list[MapFile]:
     """Best first: final before rapid, the newer forecast, the later start, the longer file."""
 
     def rank(file: MapFile) -> tuple[int, int, int, int, str]:
-        product, times, _, _, made, _ = file.contents
+        product, times, made = file.contents.product, file.contents.times, file.contents.provenance
         origin = made.origin.astype(int) if made else 0
         start = times.min().astype(int)
         return KINDS.index(product.kind), -origin, -start, -len(times), file.path.name

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 KINDS = ("final", "rapid", "predicted", "model")  # best first
-OWN_CENTRE, UNKNOWN_CENTRE = "JXT", "unknown"
+OWN_CENTRE, UNKNOWN_CENTRE = "JAX", "unknown"
 
 _LONG_NAME = re.compile(r"([A-Z0-9]{3})\d[A-Z0-9]{3}([A-Z0-9]{3})_\d{11}_")
 _SHORT_NAME = re.compile(r"([A-Z][A-Z0-9]{2})G\d{3}[0-9A-X]\.\d\dI")
@@ -33,6 +33,7 @@ _TITLE_WORDS = {
 class Product(NamedTuple):
     centre: str  # the IGS's three letters
     kind: str  # one of KINDS
+    code: str = ""  # tells a centre's predictions apart: c1p, c2p, p0d...
 
     @property
     def observed(self) -> bool:
@@ -44,11 +45,15 @@ class Product(NamedTuple):
         return self.centre if self.observed else str(self)
 
     def is_called(self, name: str) -> bool:
-        names = str(self), self.family, self.kind, "observed" if self.observed else self.kind
+        names = [str(self), self.family, self.kind, f"{self.centre}-{self.kind}", self.code]
+        names += ["observed"] * self.observed
         return name.lower() in map(str.lower, names)
 
     def __str__(self) -> str:
-        return f"{self.centre}-{self.kind}"
+        return "-".join(filter(None, self))
+
+
+OWN_FORECAST = Product(OWN_CENTRE, "predicted")
 
 
 def is_named_like_maps(name: str) -> bool:
@@ -74,11 +79,11 @@ def _from_name(name: str) -> Product | None:
     if match := _LONG_NAME.match(name):
         centre, solution = match.groups()
         if re.fullmatch(r"PRD|P\dD|P\d\d", solution):
-            return Product(centre, "predicted")
+            return Product(centre, "predicted", solution.lower())
         return Product(centre, "final" if solution == "FIN" else "rapid")
     if match := _SHORT_NAME.match(name):
         for centre, kinds in _SHORT_CODES.items():
-            if match[1] in kinds:
-                return Product(centre, kinds[match[1]])
+            if kind := kinds.get(match[1]):
+                return Product(centre, kind, match[1].lower() if kind == "predicted" else "")
         return Product(match[1], "final")
     return None

@@ -10,7 +10,7 @@ from jaxtec.io.ionex.provenance import Provenance
 from jaxtec.io.ionex.reading import is_ionex, parse_ionex
 from jaxtec.io.maps import stores
 from jaxtec.io.maps.contents import Contents, Fields, NotMapsError
-from jaxtec.io.maps.products import identify, is_named_like_maps
+from jaxtec.io.maps.products import OWN_FORECAST, identify, is_named_like_maps
 from jaxtec.io.packing import read_start, read_unpacked
 from jaxtec.io.shell import Shell
 
@@ -38,11 +38,12 @@ def _read_ionex(path: Path) -> tuple[Contents, Fields]:
     limits.require_years(ionex.times)
     provenance = Provenance.from_remarks(ionex.remarks)
     contents = Contents(
-        identify(path.name, ionex.agency, ionex.remarks),
+        OWN_FORECAST if provenance else identify(path.name, ionex.agency, ionex.remarks),
         ionex.times,
         (tuple(ionex.lat.tolist()), tuple(ionex.lon.tolist())),
         Shell(ionex.height_km, ionex.radius_km),
         provenance,
         bool(provenance and provenance.simulated),
+        ionex.created,
     )
     return contents, {"tec": ionex.tec} | ({} if ionex.rms is None else {"rms": ionex.rms})

@@ -16,7 +16,7 @@ from jaxtec.grid import Grid
 from jaxtec.io import limits
 from jaxtec.io.ionex.provenance import Provenance
 from jaxtec.io.maps.contents import Axes, Contents, Fields, NotMapsError
-from jaxtec.io.maps.products import KINDS, OWN_CENTRE, UNKNOWN_CENTRE, Product
+from jaxtec.io.maps.products import KINDS, OWN_FORECAST, UNKNOWN_CENTRE, Product
 from jaxtec.io.shell import Shell
 
 _NAMES = {
@@ -102,7 +102,7 @@ def _describe(raw: xr.Dataset) -> tuple[Contents, Fields]:
     attrs = raw.attrs | raw[variables["tec"]].attrs
     provenance = Provenance.from_attrs(attrs) if {"origin", "model"} <= attrs.keys() else None
     contents = Contents(
-        Product(OWN_CENTRE, "predicted") if provenance else _product(str(attrs.get("product"))),
+        OWN_FORECAST if provenance else _product(str(attrs.get("product"))),
         _times(data[names["time"]].values),
         _grid(data[names["lat"]].values, data[names["lon"]].values),
         Shell.from_attrs(attrs),
