@@ -5,18 +5,16 @@ from collections.abc import Sequence
 
 import numpy as np
 import xarray as xr
-from numpy.lib.stride_tricks import sliding_window_view
 
 from jaxtec.errors import JaxtecError
-from jaxtec.io.drivers.catalogue import CATALOGUE, Driver
-from jaxtec.io.drivers.records import own_cadence
+from jaxtec.io.drivers.catalogue import CATALOGUE, hours_coordinate
 from jaxtec.series.samples import Array
 from jaxtec.times import show
 
 log = logging.getLogger(__name__)
 
-BURST_DAYS = 3
-BURST_RATIO = 1.4
+# A value stands in for newer ones for three times the hours it covers, and at least six.
+STALE_FACTOR, LEAST_STALE_HOURS = 3, 6
 
 
 def known_at(drivers: xr.Dataset | None, names: Sequence[str], times: np.ndarray) -> np.ndarray:
@@ -30,15 +28,15 @@ def known_at(drivers: xr.Dataset | None, names: Sequence[str], times: np.ndarray
     if drivers is None or not now.size or not any(name in drivers for name in names):
         return known
     drivers = _in_time_order(drivers)
-    rows = _hours(drivers["time"].values)
+    reach = np.array([now.min() - 24 * (STALE_FACTOR + 1), now.max()]).astype("datetime64[h]")
+    stamps = drivers["time"].values
+    near = slice(*np.searchsorted(stamps, reach))
     # On an axis of days even Dst is a daily mean.
-    steps = np.diff(rows)
-    row_hours = 1 if (steps <= 1).any() or not steps.size else int(np.gcd.reduce(steps, initial=24))
+    spacing = np.gcd.reduce(np.diff(_hours(stamps[:48])), initial=24) if len(stamps) > 1 else 1
     for column, name in enumerate(names):
         if name in drivers:
-            values, cadence = _series(drivers, name, rows)
-            driver = Driver(name, "", "", int(np.lcm(cadence, row_hours)))
-            known[..., column] = _newest(driver, rows, values, now)
+            rows, values, covered = _present(drivers, name, near)
+            known[..., column] = _newest(rows, values, np.lcm(covered, spacing), now)
     return known
 
 
@@ -88,41 +86,39 @@ def _in_time_order(drivers: xr.Dataset) -> xr.Dataset:
     return drivers.isel(time=drivers["time"].notnull().values).sortby("time")
 
 
-def _series(drivers: xr.Dataset, name: str, rows: np.ndarray) -> tuple[np.ndarray, int]:
-    """A driver's values and cadence. The name decides where it can: edits lose attributes."""
+def _present(drivers: xr.Dataset, name: str, near: slice) -> tuple[np.ndarray, ...]:
+    """The hour of each of a driver's values, the value, and the length of its UT block."""
     variable = drivers.variables[name]
     if variable.dims != ("time",) or variable.dtype.kind not in "fiub":
         raise JaxtecError(f"The driver {name!r} must be numbers along 'time' and nothing else.")
-    values, stated = variable.values, variable.attrs.get("cadence_hours")
-    if name in CATALOGUE:
-        return values, CATALOGUE[name].cadence_hours
-    return values, int(stated or own_cadence(rows, values))
+    driver = CATALOGUE.get(name)
+    reach = near if driver else slice(near.stop)  # an extra's blocks follow from all of its past
+    present = np.isfinite(variable.values[reach])
+    rows, values = _hours(drivers["time"].values[reach][present]), variable.values[reach][present]
+    covered = np.full(len(rows), driver.cadence_hours) if driver else _blocks_so_far(rows, values)
+    if (stated := drivers.variables.get(hours_coordinate(name))) is not None:
+        covered = np.lcm(covered, np.fmax(stated.values[reach][present], 1).astype(np.int64))
+    return rows, values, covered
 
 
-def _newest(driver: Driver, rows: np.ndarray, values: np.ndarray, now: np.ndarray) -> np.ndarray:
-    """Works on blocks of the driver's cadence, and only on those that `now` can reach."""
-    cadence = driver.cadence_hours
-    first = (now.min() - driver.stale_hours) // cadence - BURST_DAYS - 1
-    end = now.max() // cadence
-    reach = slice(*np.searchsorted(rows, [first * cadence, end * cadence]))
-    rows, values = rows[reach], values[reach]
-    present = np.isfinite(values)
-    blocks = np.full(end - first, np.nan, np.float32)
-    blocks[rows[present] // cadence - first] = values[present]
-    if driver.name == "f107":
-        blocks = _without_bursts(blocks)
-    latest = np.maximum.accumulate(np.where(np.isnan(blocks), 0, np.arange(len(blocks))))
-    block = latest[now // cadence - first - 1]
-    age = now - (first + block + 1) * cadence
-    return np.where(age <= driver.stale_hours, blocks[block], np.nan)
+def _blocks_so_far(rows: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """At each row, the longest UT blocks within which the series has not yet changed.
 
-
-def _without_bursts(flux: np.ndarray) -> np.ndarray:
-    """Replaces a day's F10.7 by the median of the days before it, if it is far above that.
-
-    A flare during the measurement can multiply the flux without ionising the rest of the day.
+    A daily index repeated on hourly rows thus counts as daily, and no later row has a say.
     """
-    padded = np.concatenate([np.full(BURST_DAYS, np.nan, flux.dtype), flux[:-1]])
-    before = np.sort(sliding_window_view(padded, BURST_DAYS))  # NaN sorts last
-    usual = before[np.arange(len(flux)), np.isfinite(before).sum(axis=1) // 2]
-    return np.where(flux > BURST_RATIO * usual, usual, flux)
+    change_hours = np.zeros(len(rows), np.int64)
+    within_day = (values[1:] != values[:-1]) & (np.diff(rows // 24) == 0)
+    change_hours[1:][within_day] = rows[1:][within_day] % 24
+    return np.gcd(np.gcd.accumulate(change_hours), 24)
+
+
+def _newest(
+    rows: np.ndarray, values: np.ndarray, covered: np.ndarray, now: np.ndarray
+) -> np.ndarray:
+    if not rows.size:
+        return np.full(now.shape, np.nan)
+    # A value is known when its block ends, or as soon as any later one is.
+    ends = (rows // covered + 1) * covered
+    newest = np.searchsorted(np.minimum.accumulate(ends[::-1])[::-1], now, side="right") - 1
+    fresh = now - ends[newest] <= np.maximum(STALE_FACTOR * covered[newest], LEAST_STALE_HOURS)
+    return np.where((newest >= 0) & fresh, values[newest], np.nan)

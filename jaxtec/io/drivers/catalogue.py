@@ -13,11 +13,6 @@ class Driver:
     log_scale: float | None = None  # heavy-tailed: models see log(1 + value / log_scale)
     signed: bool = False  # otherwise a negative number is a fill value
 
-    @property
-    def stale_hours(self) -> int:
-        """For how long after it becomes known a value stands in for newer ones."""
-        return max(6, 3 * self.cadence_hours)
-
 
 _SOLAR = [
     Driver("f107", "sfu", "10.7 cm radio flux, adjusted to 1 AU", 24, live=True),
@@ -79,3 +74,11 @@ _PROTONS = [
 CATALOGUE = {
     driver.name: driver for driver in _SOLAR + _GEOMAGNETIC + _FIELD + _PLASMA + _SPREADS + _PROTONS
 }
+
+
+def hours_coordinate(name: str) -> str:
+    """Names the coordinate that says how many hours each value of a driver covers.
+
+    It exists only where some cover more than usual, such as daily means of ap.
+    """
+    return f"{name}-hours"

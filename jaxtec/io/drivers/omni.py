@@ -1,10 +1,10 @@
-"""NASA's hourly OMNI2 files."""
+"""NASA's hourly OMNI2 files: the layout, the fill values and the reader."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from jaxtec.io.drivers.records import Record, Source, dates, read_numbers, whole
+from jaxtec.io.drivers.records import Record, Source, dates, read_numbers, refuse_cut_row, whole
 from jaxtec.io.drivers.units import kp_in_thirds
 
 
@@ -66,20 +66,23 @@ WORDS = {
 }
 
 
-def read_omni2(text: str) -> list[Record]:
-    rows = read_numbers(text.splitlines(), (55, 57))
+def read_omni2(lines: list[str]) -> list[Record]:
+    refuse_cut_row(lines)
+    rows = read_numbers(lines, (55, 57))
     columns = {name: word.number - 1 for name, word in WORDS.items() if word.number <= len(rows[0])}
-    return _records(Source.OMNI2, rows, columns)
+    return omni_records(Source.OMNI2, rows, columns)
 
 
-def _records(source: Source, rows: np.ndarray, columns: dict[str, int]) -> list[Record]:
-    hours = whole(rows[:, 2], "hour", 0, 23).astype("m8[h]")
-    starts = dates(rows[:, 0], None, rows[:, 1]) + hours
+def omni_records(
+    source: Source, rows: np.ndarray, columns: dict[str, int], hours: int = 1
+) -> list[Record]:
+    """From rows that start with the year, the day of the year and the hour."""
+    starts = dates(rows[:, 0], None, rows[:, 1]) + whole(rows[:, 2], "hour", 0, 23).astype("m8[h]")
     records = []
     for name, column in columns.items():
-        # Each column has its own fill: 99 and 999 are real values of AE.
-        values = np.where(rows[:, column] == WORDS[name].fill, np.nan, rows[:, column])
+        values = rows[:, column].copy()
+        values[values == WORDS[name].fill] = np.nan  # column by column: 99 is a real value of AE
         if name == "kp":
             values = kp_in_thirds(values / 10)
-        records.append(Record(name, source, starts, values, 1))
+        records.append(Record(name, source, starts, values, hours))
     return records

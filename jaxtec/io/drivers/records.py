@@ -9,6 +9,7 @@ import numpy as np
 from jaxtec.errors import JaxtecError
 
 FIRST_YEAR, LAST_YEAR = 1930, 2100  # Kp starts in 1932
+LARGEST_VALUE = 1e30  # CDF and HAPI files mark gaps with -1e31
 
 
 class Source(Enum):
@@ -25,6 +26,7 @@ class Source(Enum):
     KYOTO_QUICK_LOOK = "Kyoto quick-look"
     GOES = "GOES"
     SWPC_DAILY = "SWPC daily solar data"
+    GOES_FLARES = "GOES flare summary"
     SWPC_FEED = "SWPC feed"
 
 
@@ -36,6 +38,9 @@ class Record(NamedTuple):
     starts: np.ndarray  # datetime64[h]
     values: np.ndarray
     hours: int  # how long each value lasts
+
+    def only(self, rows: np.ndarray) -> "Record":
+        return self._replace(starts=self.starts[rows], values=self.values[rows])
 
 
 class UnknownFormError(JaxtecError):
@@ -57,6 +62,12 @@ def read_numbers(lines: Iterable[str], widths: tuple[int, ...]) -> np.ndarray:
     return numbers
 
 
+def refuse_cut_row(lines: list[str]) -> None:
+    """In aligned columns, a short last row without a line end may have lost its last digits."""
+    if len(lines) > 1 and 0 < len(lines[-1].rstrip()) < len(lines[-2].rstrip()):
+        raise JaxtecError("its last row is cut short")
+
+
 def whole(values: np.ndarray, what: str, lowest: int, highest: int) -> np.ndarray:
     """The values as integers, which must lie in the range."""
     wrong = ~((values >= lowest) & (values <= highest) & (values == np.round(values)))
@@ -76,15 +87,25 @@ def dates(year: np.ndarray, month: np.ndarray | None, day: np.ndarray) -> np.nda
     return days.astype("datetime64[h]")
 
 
-def own_cadence(hours: np.ndarray, values: np.ndarray) -> int:
-    """The length in hours of the longest UT blocks within which a series never changes.
+def in_range(times: np.ndarray) -> np.ndarray:
+    """The times, which must lie within the years that drivers can have."""
+    whole(times.astype("M8[Y]").astype(np.int64) + 1970.0, "year", FIRST_YEAR, LAST_YEAR)
+    return times
 
-    `hours` are sorted hours since 1970. This finds daily values in an hourly table, whether
-    they are repeated on every row or written once.
-    """
-    present = np.isfinite(values)
-    changes = np.diff(values[present]) != 0
-    for cadence in (24, 12, 6, 3):
-        if not (changes & (np.diff(hours[present] // cadence) == 0)).any():
-            return cadence
-    return 1
+
+def three_hourly(name: str, source: Source, days: np.ndarray, values: np.ndarray) -> Record:
+    """From a row of eight values for each day."""
+    starts = days[:, None] + np.arange(0, 24, 3).astype("m8[h]")
+    return Record(name, source, starts.ravel(), values.ravel(), 3)
+
+
+def block_means(
+    name: str, source: Source, times: np.ndarray, values: np.ndarray, hours: int
+) -> Record:
+    """The mean of the samples in each UT block of so many hours, in any order."""
+    blocks, index = np.unique(times.astype("M8[h]").astype(np.int64) // hours, return_inverse=True)
+    present = np.abs(values) < LARGEST_VALUE
+    counts = np.bincount(index[present], minlength=len(blocks))
+    sums = np.bincount(index[present], values[present], len(blocks))
+    means = np.where(counts, sums / np.maximum(counts, 1), np.nan)
+    return Record(name, source, (blocks * hours).astype("M8[h]"), means, hours)

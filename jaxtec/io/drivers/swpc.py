@@ -1,7 +1,5 @@
 """NOAA SWPC's daily solar data."""
 
-import numpy as np
-
 from jaxtec.errors import JaxtecError
 from jaxtec.io.drivers.records import Record, Source, dates, read_numbers
 from jaxtec.io.drivers.units import adjust_f107, true_xray, xray_class_flux
@@ -18,11 +16,10 @@ _COLUMNS = {
 }
 
 
-def read_daily_solar_data(text: str) -> list[Record]:
-    lines = [line for line in text.splitlines() if line.strip()[:1] not in ":#"]
-    rows = read_numbers(map(_all_numbers, lines), (16,))
+def read_daily_solar_data(lines: list[str]) -> list[Record]:
+    data = [line for line in lines if line.strip()[:1] not in ":#"]
+    rows = read_numbers(map(_all_numbers, data), (16,))
     days = dates(*rows[:, :3].T)
-    rows[rows < 0] = np.nan
     columns = {name: rows[:, column] for name, column in _COLUMNS.items()}
     columns["f107"] = adjust_f107(columns["f107"], days)
     columns["xray"] = true_xray(columns["xray"], days)

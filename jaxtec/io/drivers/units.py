@@ -9,12 +9,13 @@ from jaxtec.errors import JaxtecError
 # Operations multiplied the 0.1-0.8 nm flux of GOES 15 and earlier by this; later data are true.
 OLD_GOES_SCALE = 0.7
 _LAST_OLD_GOES_DAY = np.datetime64("2020-03-09")
-_XRAY_CLASSES = {"A": 1e-8, "B": 1e-7, "C": 1e-6, "M": 1e-5, "X": 1e-4}
+XRAY_CLASSES = {"A": 1e-8, "B": 1e-7, "C": 1e-6, "M": 1e-5, "X": 1e-4}
 
 
 def kp_in_thirds(kp: np.ndarray) -> np.ndarray:
     """Undoes the rounding of Kp to one or more decimals: 3.3 and 3.333 are both 3+."""
-    return np.round(3 * kp) / 3
+    thirds = np.round(3 * np.clip(kp, -99, 99)) / 3
+    return np.where(np.abs(kp - thirds) < 0.04, thirds, kp)  # daily means lie anywhere
 
 
 def adjust_f107(observed: np.ndarray, times: np.ndarray) -> np.ndarray:
@@ -30,7 +31,7 @@ def xray_class_flux(text: str) -> float:
     match = re.fullmatch(r"([ABCMX]) ?([0-9]{1,2}(?:[.,][0-9]+)?)", text.upper())
     if not match:
         raise JaxtecError(f"{text[:40]!r} is not an X-ray class such as B4.4")
-    return _XRAY_CLASSES[match[1]] * float(match[2].replace(",", "."))
+    return XRAY_CLASSES[match[1]] * float(match[2].replace(",", "."))
 
 
 def true_xray(reported: np.ndarray, times: np.ndarray) -> np.ndarray:
