@@ -9,6 +9,7 @@ import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from jaxtec.errors import JaxtecError
 from jaxtec.io.paths import cache_folder
 
 BATCH_AXIS = "batch"
@@ -29,6 +30,36 @@ def jit(function: Callable[..., Any], **options: Any) -> Any:
     return jax.jit(function, **options)
 
 
+def default_micro_batch() -> int:
+    """Samples at a time: few enough for a CPU's caches, or enough to fill an accelerator."""
+    return 1 if jax.default_backend() == "cpu" else 16
+
+
+def join_hosts(coordinator: str | None, count: int | None, index: int | None) -> None:
+    """Joins the other processes of a run. Under Slurm or MPI, JAX finds all three itself."""
+    try:
+        # The other hosts wait at exit while the first one writes the report.
+        jax.distributed.initialize(coordinator, count, index, shutdown_timeout_seconds=86_400)
+    except (ValueError, RuntimeError) as error:
+        raise JaxtecError(
+            f"Could not join the other hosts: {error} Outside Slurm and MPI, give "
+            "--coordinator, --hosts and --host-index."
+        ) from None
+
+
+def is_main_host() -> bool:
+    return jax.process_index() == 0
+
+
+def largest_on_any_host(*values: int) -> list[int]:
+    """Lets hosts agree on what only some of them have seen, such as a signal."""
+    if jax.process_count() == 1:
+        return list(values)
+    from jax.experimental.multihost_utils import process_allgather
+
+    return process_allgather(np.array(values, np.int32)).max(0).tolist()
+
+
 def describe_devices() -> str:
     devices = jax.devices()
     hosts = f" on {jax.process_count()} hosts" if jax.process_count() > 1 else ""
@@ -38,6 +69,11 @@ def describe_devices() -> str:
 def batch_mesh(batch_size: int, local: bool = False) -> Mesh:
     """As many devices as share a batch evenly, the same number from each host."""
     hosts = [jax.process_index()] if local else range(jax.process_count())
+    if batch_size % len(hosts):
+        raise JaxtecError(
+            f"{len(hosts)} hosts cannot share a batch of {batch_size} evenly. "
+            f"Make train.batch_size a multiple of {len(hosts)}."
+        )
     count = math.gcd(batch_size // len(hosts), jax.local_device_count())
     devices = [device for host in hosts for device in jax.local_devices(host)[:count]]
     return Mesh(np.array(devices), (BATCH_AXIS,))
@@ -65,6 +101,15 @@ def replicate(tree: Any, mesh: Mesh) -> Any:
 def split_batch(tree: Any, mesh: Mesh) -> Any:
     """This host's share of a batch, placed as part of the whole."""
     return _from_host(tree, NamedSharding(mesh, PartitionSpec(BATCH_AXIS)))
+
+
+def host_share(tree: Any) -> Any:
+    return jax.tree.map(lambda leaf: np.split(leaf, jax.process_count())[jax.process_index()], tree)
+
+
+def to_host(tree: Any) -> Any:
+    """Copies of replicated arrays, which outlive a step that consumes the originals."""
+    return jax.tree.map(lambda leaf: np.array(leaf.addressable_data(0)), tree)
 
 
 def _from_host(tree: Any, sharding: NamedSharding) -> Any:

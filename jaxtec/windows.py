@@ -1,7 +1,5 @@
 """The endless, shuffled stream of training batches."""
 
-from collections.abc import Iterator
-
 import grain
 import numpy as np
 
@@ -10,11 +8,12 @@ from jaxtec.series.examples import Batch, Examples
 
 def training_batches(
     examples: Examples, size: int, seed: int, start: int = 0, host: int = 0, hosts: int = 1
-) -> Iterator[Batch]:
+) -> grain.DatasetIterator[Batch]:
     """This host's share of each batch from step `start` on.
 
     The order depends on the seed alone, so a step number is all that resuming needs.
     """
     indices = grain.MapDataset.range(len(examples)).shuffle(seed).repeat().batch(size)
     batches = indices[start:].map(lambda batch: examples.batch(np.split(batch, hosts)[host]))
-    return iter(batches.to_iter_dataset(grain.ReadOptions(num_threads=2, prefetch_buffer_size=2)))
+    ahead = grain.ReadOptions(num_threads=2, prefetch_buffer_size=2)
+    return batches.to_iter_dataset(ahead).__iter__()

@@ -19,6 +19,8 @@ from jaxtec.times import HOUR, Period, TimeLike
 
 log = logging.getLogger(__name__)
 
+_SHELL = ("height_km", "radius_km")
+
 
 @dataclass(frozen=True, eq=False)
 class Forecaster:
@@ -78,6 +80,7 @@ class Forecaster:
             },
             coords={"time": times, "lat": maps.lat.variable, "lon": maps.lon.variable},
             attrs={
+                **{key: maps.attrs[key] for key in _SHELL if key in maps.attrs},
                 "model": self.name,
                 "origin": str(start.astype("datetime64[s]")),
                 "simulated": int(self.simulated or maps.attrs.get("simulated", 0)),

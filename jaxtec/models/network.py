@@ -15,7 +15,7 @@ class NetworkInputs(NamedTuple):
     frames: Float[Array, "batch context lat lon"]
     present: Bool[Array, "batch context"]
     prior: Float[Array, "batch lead lat lon"]  # the forecast that the network corrects
-    drivers: Float[Array, "batch time driver"]  # 0 where unknown; there may be no drivers at all
+    drivers: Float[Array, "batch time driver"]  # a typical value where unknown; there may be none
     known: Bool[Array, "batch time driver"]
     hour: Float[Array, " batch"]
     day_of_year: Float[Array, " batch"]
@@ -31,6 +31,7 @@ class Network(nn.Module):
     grid: Grid
     horizon: int
     dtype: Any = jnp.float32
+    history: int = 48  # the newest frames, which always exist
 
     def __call__(
         self, inputs: NetworkInputs, train: bool = False

@@ -10,8 +10,9 @@ import jax.numpy as jnp
 from jaxtec.grid import Grid
 from jaxtec.models.priors.simple import Forecast, Prior
 from jaxtec.models.registry import find_class
-from jaxtec.models.scaling import scaled_drivers, tec_offset_and_unit
+from jaxtec.models.scaling import LinearScale, scaled_drivers, tec_scale
 from jaxtec.models.spread import spread
+from jaxtec.series.examples import Batch
 from jaxtec.series.filling import between
 from jaxtec.series.samples import Array, Inputs, Prediction, WindowShape
 
@@ -23,8 +24,7 @@ Variables = dict[str, Any]
 
 
 class TrainingOutput(NamedTuple):
-    tec: Array
-    unit: Array  # TECU per unit of the network's output, in which the loss is taken
+    error: Array  # in the units of the network's output, in which the loss is taken
     auxiliary_loss: Array
     network_state: dict[str, Any]
 
@@ -48,6 +48,7 @@ class Predictor:
         if model["network"] != "none":
             network = find_class("network", model["network"])(
                 grid=grid,
+                history=shape.history,
                 horizon=shape.horizon,
                 dtype=_dtype(model["precision"]),
                 **_hashable(config["network"]),
@@ -71,15 +72,13 @@ class Predictor:
             reach = min(hours + -hours % self.lead_step, self.shape.horizon)
             tec = self.prior(variables.get("prior", {}), inputs, reach)
         else:
-            scaled, base, unit = self.network_inputs(variables, inputs)
-            tec = base + unit * self.network.apply(variables["network"], scaled)
+            scaled, base, scale = self.network_inputs(variables, inputs)
+            tec = scale.corrected(base, self.network.apply(variables["network"], scaled))
         return jnp.maximum(self._with_unseen_leads(tec, inputs)[:, :hours], 0)
 
-    def forecast_in_training(
-        self, variables: Variables, inputs: Inputs, key: Array
-    ) -> TrainingOutput:
+    def in_training(self, variables: Variables, batch: Batch, key: Array) -> TrainingOutput:
         assert self.network is not None
-        scaled, base, unit = self.network_inputs(variables, inputs)
+        scaled, base, scale = self.network_inputs(variables, batch.inputs)
         correction, state = self.network.apply(
             variables["network"],
             scaled,
@@ -88,25 +87,32 @@ class Predictor:
             mutable=["losses", "batch_stats"],
         )
         auxiliary = sum(jax.tree.leaves(state.pop("losses", {})), jnp.zeros(()))
-        return TrainingOutput(base + unit * correction, unit, auxiliary, state)
+        error = correction + scale.difference(base, batch.targets)
+        return TrainingOutput(error, auxiliary, state)
 
-    def network_inputs(self, variables: Variables, inputs: Inputs) -> tuple[Any, Array, Array]:
-        """What the network is given, the prior in TECU, and the unit of the network's output."""
+    def scaled_error(self, variables: Variables, batch: Batch, tec: Array) -> Array:
+        """A forecast's error in the units of the network's output; NaN where nothing was seen."""
+        scale = tec_scale(self.scaling, variables["scalers"], batch.inputs)
+        return scale.difference(tec, batch.targets)
+
+    def network_inputs(
+        self, variables: Variables, inputs: Inputs
+    ) -> tuple[Any, Array, LinearScale]:
+        """What the network is given, the prior in TECU, and the scale between the two."""
         from jaxtec.models.network import NetworkInputs
 
         base = self.prior(variables.get("prior", {}), inputs, self.shape.horizon)
-        offset, unit = tec_offset_and_unit(self.scaling, variables["scalers"], inputs)
-        known = jnp.isfinite(inputs.drivers)
+        scale = tec_scale(self.scaling, variables["scalers"], inputs)
         scaled = NetworkInputs(
-            frames=(inputs.maps - offset) / unit,
+            frames=scale.scaled(inputs.maps),
             present=inputs.present,
-            prior=(base - offset) / unit,
-            drivers=scaled_drivers(variables["scalers"], inputs, known),
-            known=known,
+            prior=scale.scaled(base),
+            drivers=scaled_drivers(self.scaling, variables["scalers"], inputs.drivers),
+            known=jnp.isfinite(inputs.drivers),
             hour=inputs.hour,
             day_of_year=inputs.day_of_year,
         )
-        return scaled, base, unit
+        return scaled, base, scale
 
     def _with_unseen_leads(self, tec: Forecast, inputs: Inputs) -> Any:
         step = self.lead_step

@@ -21,7 +21,7 @@ CLASSES = {
         "holt-winters": "jaxtec.models.statistical.holt_winters:HoltWinters",
     },
 }
-_SET_BY_THE_RUN = {"grid", "horizon", "dtype", "parent", "name"}
+_SET_BY_THE_RUN = {"grid", "history", "horizon", "dtype", "parent", "name"}
 
 
 def find_class(kind: str, name: str) -> Any:

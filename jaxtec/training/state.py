@@ -1,0 +1,52 @@
+"""The optimiser, and what changes from one step to the next."""
+
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+import optax
+from ml_collections import ConfigDict
+
+from jaxtec.models.predictor import Variables
+from jaxtec.series.samples import Array
+
+
+class TrainState(NamedTuple):
+    step: Array
+    variables: Variables
+    optimizer: Any
+
+
+def make_optimizer(settings: ConfigDict, steps: int) -> optax.GradientTransformation:
+    peak, warmup = settings.learning_rate, int(settings.warmup * steps)
+    schedule = optax.warmup_cosine_decay_schedule(
+        init_value=peak / (warmup + 1),
+        peak_value=peak,
+        warmup_steps=warmup,
+        decay_steps=max(steps, warmup + 1),
+        end_value=peak if settings.schedule == "constant" else peak / 100,
+    )
+    return optax.chain(
+        optax.clip_by_global_norm(settings.clip) if settings.clip else optax.identity(),
+        optax.adamw(schedule, weight_decay=settings.weight_decay),
+    )
+
+
+def initial_state(variables: Variables, settings: ConfigDict, step: int = 0) -> TrainState:
+    """A state on the host, with the optimiser's moments at zero and its counters at `step`."""
+    shapes = jax.eval_shape(make_optimizer(settings, 1).init, variables["network"]["params"])
+    optimizer = jax.tree.map(
+        lambda leaf: np.full(leaf.shape, step if leaf.dtype.kind == "i" else 0, leaf.dtype), shapes
+    )
+    return TrainState(np.int32(step), variables, optimizer)
+
+
+def stored(state: TrainState) -> dict[str, Any]:
+    """What a checkpoint holds, by names that do not depend on how Optax nests its state."""
+    moments = {name: optax.tree_utils.tree_get(state.optimizer, name) for name in ("mu", "nu")}
+    return {"network": state.variables["network"], **moments}
+
+
+def restored(state: TrainState, arrays: dict[str, Any]) -> TrainState:
+    optimizer = optax.tree_utils.tree_set(state.optimizer, mu=arrays["mu"], nu=arrays["nu"])
+    return TrainState(state.step, state.variables | {"network": arrays["network"]}, optimizer)

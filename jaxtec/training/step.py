@@ -1,0 +1,105 @@
+"""The jitted training and validation steps."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import optax
+from jax import lax
+from jax.sharding import Mesh
+from ml_collections import ConfigDict
+
+from jaxtec import sharding
+from jaxtec.models.predictor import Predictor, Variables
+from jaxtec.series.examples import Batch
+from jaxtec.series.samples import Array
+from jaxtec.training.losses import masked_sum
+from jaxtec.training.state import TrainState, make_optimizer
+
+
+def make_train_step(
+    predictor: Predictor, config: ConfigDict, steps: int, mesh: Mesh
+) -> Callable[[TrainState, Array, Batch], tuple[TrainState, Array]]:
+    """`step(state, key, batch)` consumes the state and returns the next one with the loss."""
+    settings = config.train
+    optimizer = make_optimizer(settings, steps)
+
+    def device_gradients(shared: tuple[Variables, Array, Array], batch: Batch) -> Any:
+        variables, key, observed = shared
+        parts = _micro_batches(batch, settings.micro_batch)
+        count = len(parts.targets)
+        state = dict(variables["network"])
+        parameters = state.pop("params")
+
+        def loss_of(parameters: Any, state: Any, part: Batch, key: Array) -> tuple[Array, Any]:
+            network = {"network": {**state, "params": parameters}}
+            output = predictor.in_training(variables | network, part, key)
+            total = masked_sum(settings.loss, output.error, jnp.isfinite(part.targets))
+            loss = total / observed + output.auxiliary_loss / (count * mesh.size)
+            return loss, state | output.network_state
+
+        def accumulate(carry: Any, numbered: tuple[Array, Batch]) -> tuple[Any, None]:
+            (totals, state), (number, part) = carry, numbered
+            (loss, state), gradients = jax.value_and_grad(loss_of, has_aux=True)(
+                parameters, state, part, jax.random.fold_in(key, number)
+            )
+            return (jax.tree.map(jnp.add, totals, (loss, gradients)), state), None
+
+        zeros = jax.tree.map(jnp.zeros_like, (jnp.zeros(()), parameters))
+        numbers = lax.axis_index(sharding.BATCH_AXIS) * count + jnp.arange(count)
+        (totals, state), _ = lax.scan(accumulate, (zeros, state), (numbers, parts))
+        return lax.psum(totals, sharding.BATCH_AXIS), lax.pmean(state, sharding.BATCH_AXIS)
+
+    def step(state: TrainState, key: Array, batch: Batch) -> tuple[TrainState, Array]:
+        dropout_key, noise_key = jax.random.split(jax.random.fold_in(key, state.step))
+        batch = _with_dropped_drivers(batch, settings.driver_dropout, dropout_key)
+        observed = jnp.maximum(jnp.isfinite(batch.targets).sum(dtype=jnp.float32), 1)
+        (loss, gradients), network = sharding.over_batch(device_gradients, mesh, gather=False)(
+            (state.variables, noise_key, observed), batch
+        )
+        parameters = state.variables["network"]["params"]
+        updates, optimizer_state = optimizer.update(gradients, state.optimizer, parameters)
+        network["params"] = optax.apply_updates(parameters, updates)
+        variables = state.variables | {"network": network}
+        return TrainState(state.step + 1, variables, optimizer_state), loss
+
+    return sharding.jit(step, donate_argnums=0)
+
+
+def make_validation_step(
+    predictor: Predictor, config: ConfigDict, mesh: Mesh
+) -> Callable[[Variables, Batch], Array]:
+    """`step(variables, batch)` gives the sums of squared error, of loss and of observed cells."""
+
+    def device_sums(variables: Variables, batch: Batch) -> Array:
+        def sums(part: Batch) -> Array:
+            tec = predictor.forecast(variables, part.inputs, predictor.shape.horizon)
+            observed = jnp.isfinite(part.targets)
+            error = predictor.scaled_error(variables, part, tec)
+            squares = masked_sum("l2", tec - part.targets, observed)
+            loss = masked_sum(config.train.loss, error, observed)
+            return jnp.stack([squares, loss, observed.sum()])
+
+        parts = lax.map(sums, _micro_batches(batch, config.train.micro_batch))
+        return lax.psum(parts.sum(0), sharding.BATCH_AXIS)
+
+    return sharding.jit(sharding.over_batch(device_sums, mesh, gather=False))
+
+
+def _micro_batches(batch: Batch, most: int) -> Batch:
+    """Equal parts of at most `most` samples, along a new first axis."""
+    most = most or sharding.default_micro_batch()
+    size = max(size for size in range(1, most + 1) if len(batch.targets) % size == 0)
+    count = len(batch.targets) // size
+    return jax.tree.map(lambda leaf: leaf.reshape(count, size, *leaf.shape[1:]), batch)
+
+
+def _with_dropped_drivers(batch: Batch, rate: float, key: Array) -> Batch:
+    """Hides each driver, and all of them together, at this rate, as a live feed may."""
+    if not rate:
+        return batch
+    samples, _, drivers = batch.inputs.drivers.shape
+    hidden = jax.random.bernoulli(key, rate, (samples, 1, drivers + 1))
+    kept = jnp.where(hidden[..., 1:] | hidden[..., :1], jnp.nan, batch.inputs.drivers)
+    return batch._replace(inputs=batch.inputs._replace(drivers=kept))

@@ -1,0 +1,125 @@
+"""From a config's data section to the series that train, validate and test a model."""
+
+import hashlib
+import logging
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+from ml_collections import ConfigDict
+
+from jaxtec.errors import JaxtecError, unknown_choice
+from jaxtec.io.drivers import open_drivers
+from jaxtec.io.drivers.catalogue import CATALOGUE
+from jaxtec.io.maps import open_archive, open_maps
+from jaxtec.series import splits
+from jaxtec.series.drivers import known_at
+from jaxtec.series.maps import MapSeries
+from jaxtec.series.simulation import simulate
+from jaxtec.series.splits import PARTS, Split
+from jaxtec.times import Period
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    split: Split
+    drivers: xr.Dataset | None = None
+    simulated: bool = False
+
+    def known(self, part: str, names: Sequence[str]) -> np.ndarray:
+        """These drivers as known at each map of a part, NaN if unknown: (time, driver)."""
+        return known_at(self.drivers, names, self.split[part].times)
+
+    def digests(self, driver_names: Sequence[str]) -> dict[str, str]:
+        """Tell a run's data from any other, wherever its files are kept."""
+        digests = {}
+        for part, series in self.split.items():
+            maps = [series.times, series.checksums]
+            drivers = [np.nan_to_num(self.known(part, driver_names), nan=-1)]
+            for kind, arrays in (("maps", maps), ("drivers", drivers)):
+                digest = hashlib.sha256(b"".join(array.tobytes() for array in arrays))
+                digests[f"{part} {kind}"] = digest.hexdigest()[:16]
+        return digests
+
+
+def load_dataset(config: ConfigDict) -> Dataset:
+    data = config.data
+    paths = [item for part in PARTS for item in _items(data[part]) if not _is_period(item)]
+    paths += _items(data.maps)
+    if paths:
+        archive = open_archive(paths)
+        if not all(file.contents.product.observed for file in archive.files):
+            raise JaxtecError("The maps are predictions. Train on final or rapid maps.")
+        series = MapSeries.of(archive.maps, archive.closing)
+        drivers = open_drivers(_items(data.drivers)) if _items(data.drivers) else None
+        simulated = bool(archive.maps.attrs.get("simulated"))
+    elif data.drivers:
+        raise JaxtecError("data.drivers is set but data.maps is not. Give the maps as well.")
+    else:
+        maps, drivers = simulate(data.simulated_days)
+        series, simulated = MapSeries.of(maps), True
+    if not series:
+        raise JaxtecError("No map is on a whole hour with half of its cells. See `jaxtec info`.")
+    return Dataset(_split(series, data), drivers, simulated)
+
+
+def driver_names(setting: str) -> tuple[str, ...]:
+    """The names in `data.driver_names`: a comma-separated list, or a file that holds them."""
+    if re.search(r"[/\\.]", setting):
+        try:
+            text = Path(setting).expanduser().read_text("utf-8-sig")
+        except (OSError, UnicodeError) as error:
+            raise JaxtecError(f"data.driver_names must name a UTF-8 text file: {error}") from None
+        setting = re.sub(r"#.*", "", text)
+    names = re.findall(r"[^\s,;\"']+", setting.lower())
+    return tuple(dict.fromkeys(name for name in names if name != "none"))
+
+
+def usable_drivers(dataset: Dataset, names: Sequence[str]) -> tuple[str, ...]:
+    """Those of `names` that the training part has values for."""
+    choices = {*CATALOGUE, *map(str, dataset.drivers or ())}
+    for name in names:
+        if name not in choices:
+            raise unknown_choice("driver", name, choices)
+    present = np.isfinite(dataset.known("train", names)).any(0)
+    return tuple(name for name, has_values in zip(names, present, strict=True) if has_values)
+
+
+def _split(series: MapSeries, data: ConfigDict) -> Split:
+    """Parts that the user has named take their periods, and the others share what is left."""
+    excluded = _periods(data.exclude)
+    named = {part: _periods(data[part]) for part in PARTS}
+    taken = [*excluded, *(period for periods in named.values() for period in periods)]
+    split = splits.by_periods(series.without(excluded), named)
+    shares = [0 if named[part] else share for part, share in zip(PARTS, data.shares, strict=True)]
+    if not any(shares):
+        return split
+    if data.split == "blocks":
+        blocks = splits.blocks(series, data.block_days)
+        rest = {part: blocks[part].without(taken) for part in PARTS}
+    else:
+        rest = splits.chronological(series.without(taken), shares)
+    return {part: (split if named[part] else rest)[part] for part in PARTS}
+
+
+def _periods(setting: str) -> list[Period]:
+    periods = []
+    for item in _items(setting):
+        if _is_period(item):
+            periods.append(Period.parse(item))
+        else:
+            periods += MapSeries.of(open_maps(item)).periods()
+    return periods
+
+
+def _is_period(item: str) -> bool:
+    return bool(re.fullmatch(r"\d[\d\s:./+TZU-]*", item, re.I)) and not Path(item).exists()
+
+
+def _items(setting: str) -> list[str]:
+    return [item.strip() for item in setting.split(",") if item.strip()]

@@ -1,0 +1,162 @@
+"""`jaxtec train`: from a config to a scored model file."""
+
+import json
+import logging
+import re
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+from ml_collections import ConfigDict
+
+from jaxtec import __version__, sharding
+from jaxtec.config import check, settings, window_shape
+from jaxtec.errors import JaxtecError
+from jaxtec.forecasting.forecaster import Forecaster
+from jaxtec.forecasting.loading import load
+from jaxtec.forecasting.model_file import FILE_NAME, checksum, flatten, read_model, write_model
+from jaxtec.io.paths import PathLike
+from jaxtec.models.predictor import Predictor
+from jaxtec.series.examples import Examples
+from jaxtec.series.splits import PARTS
+from jaxtec.training import preparation
+from jaxtec.training.workdir import claimed, default_workdir
+from jaxtec.workflows import training_summary
+from jaxtec.workflows.datasets import Dataset, driver_names, load_dataset, usable_drivers
+
+log = logging.getLogger(__name__)
+
+# Settings that name files. What the files hold identifies a run, and their folders are private.
+_PATHS = (
+    *(f"data.{name}" for name in ("maps", "drivers", "exclude", *PARTS)),
+    "train.init_from",
+)
+_FREE_TO_CHANGE = ("train.micro_batch", "train.checkpoint_seconds")
+
+
+def train(
+    config: ConfigDict,
+    workdir: PathLike | None = None,
+    *,
+    dataset: Dataset | None = None,
+    report: bool = True,
+) -> Forecaster:
+    """Trains, or resumes, the run that `config` describes, and returns its best model.
+
+    `dataset` stands in for the config's files and split. With `report`, the model is scored
+    on the test part, the scores are printed and the report is written.
+    """
+    check(config)
+    sharding.configure()
+    dataset = dataset or load_dataset(config)
+    source = load(config.train.init_from) if config.train.init_from else None
+    wanted = source.shape.drivers if source else driver_names(config.data.driver_names)
+    model = _planned(config, dataset, wanted, source)
+    examples = {
+        part: Examples.of(series, dataset.drivers, model.shape)
+        for part, series in dataset.split.items()
+    }
+    training_summary.announce(model, dataset, examples, wanted)
+    for part in PARTS if report else PARTS[:2]:
+        _require_windows(part, examples[part])
+
+    identity = _identity(model, source)
+    folder = Path(workdir).expanduser() if workdir else default_workdir(model.name, identity)
+    with claimed(folder, identity):
+        log.info(f"Work directory: {folder}")
+        finished = _finished_model(folder / FILE_NAME)
+        model = finished or _fitted(model, source, config, examples, folder)
+        if sharding.is_main_host() and not finished:
+            write_model(model, folder / FILE_NAME)
+        if sharding.is_main_host() and report:
+            print(training_summary.test_report(model, dataset, folder))
+    return model
+
+
+def _planned(
+    config: ConfigDict, dataset: Dataset, wanted: tuple[str, ...], source: Forecaster | None
+) -> Forecaster:
+    """The model in all but its arrays."""
+    training = dataset.split["train"]
+    shape = window_shape(config, wanted if source else usable_drivers(dataset, wanted))
+    record = _public_record(config, shape.drivers)
+    step = preparation.lead_step(training, shape.horizon)
+    step = int(np.gcd(step, source.predictor.lead_step)) if source else step
+    seen = [period for part in PARTS[:2] for period in dataset.split[part].periods()]
+    model = Forecaster(
+        name=config.name,
+        predictor=Predictor.of(record, shape, training.grid, step),
+        config=record,
+        seen=(*(source.seen if source else ()), *(() if dataset.simulated else sorted(seen))),
+        simulated=dataset.simulated,
+        provenance={
+            "jaxtec": __version__,
+            "jax": jax.__version__,
+            "devices": sharding.describe_devices(),
+            "data": dataset.digests(shape.drivers),
+            **({"init_from": source.provenance} if source else {}),
+        },
+    )
+    if source:
+        preparation.require_same_model(model, source)
+    return model
+
+
+def _fitted(
+    model: Forecaster,
+    source: Forecaster | None,
+    config: ConfigDict,
+    examples: dict[str, Examples],
+    folder: Path,
+) -> Forecaster:
+    training = examples["train"]
+    validation = examples["validation"].thinned(config.train.validation_windows)
+
+    def start() -> Forecaster:
+        if source:
+            return preparation.continued(model, source, training)
+        return preparation.untrained(model, training)
+
+    if model.predictor.network is None:
+        return preparation.calibrated(start(), validation)
+    from jaxtec.training.loop import Trainer  # Grain, Optax and Orbax take seconds to import
+
+    trainer = Trainer(config, training.with_issued(config.data.issued_repeats), validation, folder)
+    return preparation.calibrated(trainer.run(start), validation)
+
+
+def _finished_model(path: Path) -> Forecaster | None:
+    try:
+        return read_model(path) if path.exists() else None
+    except JaxtecError:
+        log.warning(f"{path} is damaged; it will be written again.")
+        return None
+
+
+def _require_windows(part: str, examples: Examples) -> None:
+    if not examples:
+        shape, periods = examples.shape, examples.series.periods()
+        longest = max(periods, key=lambda period: period.end - period.start, default=None)
+        raise JaxtecError(
+            f"The {part} split has no windows: one needs {shape.history + min(shape.horizon, 24)} "
+            f"h of maps without a long gap, and "
+            f"{f'its longest stretch is {longest}' if longest else 'it has no maps'}. Add maps, "
+            f"or give it more days with --config.data.{part}=START..END or --config.data.shares."
+        )
+
+
+def _public_record(config: ConfigDict, drivers: tuple[str, ...]) -> dict[str, Any]:
+    """The config as JSON values, fit to be shared: files keep their names but not their folders."""
+    record = json.loads(json.dumps(config.to_dict()))
+    for key in _PATHS:
+        section, name = key.split(".")
+        record[section][name] = re.sub(r"[^,]*[/\\](?=[^,/\\])", "", record[section][name])
+    record["data"]["driver_names"] = ",".join(drivers)
+    return record
+
+
+def _identity(model: Forecaster, source: Forecaster | None) -> dict[str, Any]:
+    identity = {k: v for k, v in settings(model.config) if k not in _PATHS + _FREE_TO_CHANGE}
+    weights = checksum("", flatten(source.variables)) if source else None
+    return identity | model.provenance["data"] | {"initial weights": weights}
