@@ -22,6 +22,10 @@ class Prior:
         """Whatever arrays the prior learns from training examples."""
         return {}
 
+    def refit(self, fitted: Fitted, examples: Examples) -> Fitted:
+        """The arrays for a run that starts from another model's. By default they are kept."""
+        return fitted
+
     def __call__(self, fitted: Fitted, inputs: Inputs, hours: int) -> Forecast:
         raise NotImplementedError
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import jax.numpy as jnp
 import numpy as np
-from scipy.fft import rfft
 
+from jaxtec.models.priors import waves
 from jaxtec.models.priors.simple import Fitted, Forecast, Prior
 from jaxtec.series.examples import Examples
 from jaxtec.series.samples import Array, Inputs
@@ -24,62 +24,44 @@ class SpectralPrior(Prior):
     ridge: float = 1e-4  # of the Gram matrix's mean diagonal
 
     def fit(self, examples: Examples) -> Fitted:
-        history, horizon = examples.shape.history, examples.shape.horizon
-        moments = self._moments(examples.thinned(_MOST_EXAMPLES))
-        waves = len(examples.series.grid.lon) // 2 + 1
-        weights = np.zeros((self.bands, waves, history, horizon), np.complex64)
-        # A lead is fitted on the windows that observe it: on 2-hourly ones only if it is even.
-        leads_by_steps: dict[tuple[int, ...], list[int]] = {}
-        for lead in range(horizon):
-            steps = tuple(step for step in moments if (lead + 1) % step == 0)
-            leads_by_steps.setdefault(steps, []).append(lead)
-        leads_by_steps.pop((), None)
-        for steps, leads in leads_by_steps.items():
-            gram, cross = np.split(np.sum([moments[step] for step in steps], 0), [history], -1)
-            diagonal = np.trace(gram, axis1=-2, axis2=-1).real[..., None, None] / history
-            ridge = (self.ridge * diagonal + 1e-12) * np.eye(history)
-            weights[..., leads] = np.linalg.solve(gram + ridge, cross[..., leads])
-        return {"real": weights.real.copy(), "imaginary": weights.imag.copy()}
+        history = examples.shape.history
+        products = self._products(examples.thinned(_MOST_EXAMPLES))
+        waves.require_every_day(products)
+        gram, cross = np.split(products[..., :history, :], [history], -1)
+        diagonal = np.trace(gram, axis1=-2, axis2=-1).real[..., None, None] / history
+        days = np.linalg.solve(gram + (self.ridge * diagonal + 1e-12) * np.eye(history), cross)
+        return {
+            "weights": waves.real_parts(np.concatenate(days, -1)[..., : examples.shape.horizon])
+        }
 
     def __call__(self, fitted: Fitted, inputs: Inputs, hours: int) -> Forecast:
-        real, imaginary = (fitted[part][..., :hours] for part in ("real", "imaginary"))
-        _, _, rows, columns = inputs.maps.shape
-        past = self._banded(jnp.fft.rfft(inputs.maps[:, -real.shape[2] :]))
-        # One real product is far quicker than a complex one in XLA.
-        future = jnp.einsum(
-            "btnrk,nktl->blnrk",
-            jnp.concatenate([past.real, past.imag], 1),
-            jnp.block([[real, imaginary], [-imaginary, real]]),
-            precision="highest",
-        )
-        waves = future[:, :hours] + 1j * future[:, hours:]
-        return jnp.fft.irfft(waves.reshape(*waves.shape[:2], -1, waves.shape[-1]), columns)[
-            :, :, :rows
-        ]
+        weights = jnp.asarray(fitted["weights"][..., :hours])
+        batch, _, rows, columns = inputs.maps.shape
+        count, _, _, history, _ = weights.shape
+        forward, inverse = waves.fourier_basis(columns, count)
+        maps = self._banded(inputs.maps[:, -history:])
+        past = jnp.einsum("btnrc,pck->knbrpt", maps, forward, precision="highest")
+        future = waves.complex_product(past.reshape(count, self.bands, -1, 2 * history), weights)
+        future = future.reshape(*past.shape[:-1], hours)
+        tec = jnp.einsum("knbrpl,pck->blnrc", future, inverse, precision="highest")
+        return tec.reshape(batch, hours, -1, columns)[:, :, :rows]
 
-    def _banded(self, waves: Array) -> Array:
-        """(..., lat, wave) to (..., band, row, wave), with zero rows to fill the last band."""
-        numpy = waves.__array_namespace__()
-        padding = [(0, 0), (0, 0), (0, -waves.shape[2] % self.bands), (0, 0)]
-        return numpy.pad(waves, padding).reshape(*waves.shape[:2], self.bands, -1, waves.shape[3])
+    def _banded(self, maps: Array) -> Array:
+        """(batch, time, lat, x) to (batch, time, band, row, x); zero rows fill the last band."""
+        padding = [(0, 0), (0, 0), (0, -maps.shape[2] % self.bands), (0, 0)]
+        padded = maps.__array_namespace__().pad(maps, padding)
+        return padded.reshape(*maps.shape[:2], self.bands, -1, maps.shape[3])
 
-    def _moments(self, examples: Examples) -> dict[int, np.ndarray]:
-        """Sums of past times (past, future) products, by the step between observed leads."""
-        history = examples.shape.history
-        leads = np.arange(1, examples.shape.horizon + 1)
-        moments: dict[int, np.ndarray] = {}
-        for inputs, targets in examples.batches(32):
-            past, observed = inputs.maps[:, -history:], np.isfinite(targets)
-            steps = np.gcd.reduce(leads * observed.any((2, 3)), axis=1)
+    def _products(self, examples: Examples) -> np.ndarray:
+        from scipy.fft import rfft  # several times quicker than NumPy's
+
+        history, total = examples.shape.history, np.zeros(())
+        for batch in examples.batches(16):
+            past = batch.inputs.maps[:, -history:]
+            windows = np.concatenate([past, waves.hourly_targets(batch, examples.series.grid)], 1)
             # Dividing by the level lets solar minimum count as much as maximum.
-            levels = np.maximum(past.mean((1, 2, 3)), 1e-3)[:, None]
-            for step in set(steps.tolist()) - {0}:
-                chosen = steps == step
-                whole_rows = observed[chosen][:, step - 1 :: step].all((1, 3))
-                windows = np.concatenate([past, np.where(observed, targets, 0)], 1)[chosen]
-                windows *= (whole_rows / levels[chosen])[:, None, :, None]
-                waves = self._banded(rfft(windows)).transpose(2, 4, 1, 0, 3)
-                waves = waves.reshape(*waves.shape[:3], -1)
-                products = waves[:, :, :history].conj() @ waves.swapaxes(-1, -2)
-                moments[step] = moments.get(step, 0) + products.astype(complex)
-        return moments
+            windows /= np.maximum(past.mean((1, 2, 3), keepdims=True), 1e-3)
+            spectra = self._banded(rfft(windows)).transpose(4, 2, 0, 3, 1)
+            spectra = spectra.reshape(*spectra.shape[:2], -1, spectra.shape[-1])
+            total = total + waves.daily_products(*np.split(spectra, [history], -1))
+        return total
