@@ -10,6 +10,7 @@ from jaxtec.errors import unknown_choice
 CLASSES = {
     "network": {
         "pmgc": "jaxtec.models.pmgc:PMGC",
+        "convlstm": "jaxtec.models.convlstm:ConvLSTM",
     },
     "prior": {
         "none": "jaxtec.models.priors.simple:TrainingMean",
