@@ -18,21 +18,30 @@ DEFAULT_ADDRESSES = {
 }
 
 
-def variable(archive: str) -> str:
-    return f"JAXTEC_{archive.upper()}_URL"
+def base_addresses(given: Mapping[str, str], mirror: str | None = None) -> dict[str, str]:
+    """Each archive's folder. What is given comes before the environment, then the default.
 
-
-def base_addresses(given: Mapping[str, str]) -> dict[str, str]:
-    """Each archive's address: the one given, else its environment variable, else the default."""
+    A mirror stands in for every archive's host, and has their folders under their usual paths.
+    """
     for archive in given.keys() - DEFAULT_ADDRESSES:
         raise unknown_choice("archive", archive, DEFAULT_ADDRESSES)
-    return {
-        archive: _checked(archive, given.get(archive, os.environ.get(variable(archive)) or default))
-        for archive, default in DEFAULT_ADDRESSES.items()
-    }
+    addresses = {}
+    for archive, default in DEFAULT_ADDRESSES.items():
+        variable, path = f"JAXTEC_{archive.upper()}_URL", urlsplit(default).path
+        choices = [
+            (f"--address {archive}=URL", given.get(archive), ""),
+            ("--mirror", mirror, path),
+            (variable, os.environ.get(variable) or None, ""),
+            ("JAXTEC_MIRROR_URL", os.environ.get("JAXTEC_MIRROR_URL") or None, path),
+        ]
+        chosen = (
+            _checked(url, setting) + below for setting, url, below in choices if url is not None
+        )
+        addresses[archive] = next(chosen, default)
+    return addresses
 
 
-def _checked(archive: str, address: str) -> str:
+def _checked(address: str, setting: str) -> str:
     address = address.strip().rstrip("/")
     try:
         parts = urlsplit(address)
@@ -42,7 +51,4 @@ def _checked(archive: str, address: str) -> str:
     except ValueError:
         pass
     # The address is not repeated, since it may hold a password.
-    raise JaxtecError(
-        f"The address of the {archive} archive is not usable. Give --address {archive}=URL or "
-        f"{variable(archive)} a folder that starts with http:// or https://, with no login or query."
-    )
+    raise JaxtecError(f"Give {setting} an http:// or https:// folder, with no login or query.")

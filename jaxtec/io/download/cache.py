@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from jaxtec.errors import JaxtecError
-from jaxtec.io.download.products import PRODUCTS, items_of
+from jaxtec.io.download.products import DRIVER_PRODUCTS, current_time, items_of
 from jaxtec.io.paths import PathLike, Paths, cache_folder
 from jaxtec.times import DAY, Period
 
@@ -37,13 +37,12 @@ def cached_files(period: Period | None, content: Content, product: str | None = 
 
     Maps are observed ones, final before rapid, unless `product` names others.
     """
-    start, end = np.datetime64("1957", "s"), np.datetime64("now") + 366 * DAY
+    start, end = np.datetime64("1957", "s"), current_time() + 366 * DAY
     if period:
         start, end = period.start - (content == "drivers") * _LEAD_IN, min(end, period.end)
-    drivers = tuple(each.name for each in PRODUCTS if each.kind == "drivers")
-    names = (product,) if product else drivers if content == "drivers" else ("observed",)
+    names = (product,) if product else DRIVER_PRODUCTS if content == "drivers" else ("observed",)
     items = items_of(names, Period(start, end))
-    if product and (product in drivers) != (content == "drivers"):
+    if product and (product in DRIVER_PRODUCTS) != (content == "drivers"):
         raise JaxtecError(f"cache:{product} does not hold {content}. Use cache:START..END.")
 
     files = [file for item in items if (file := item.cached())]

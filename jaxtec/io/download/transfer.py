@@ -6,7 +6,7 @@ import threading
 import time
 from collections import Counter
 from dataclasses import dataclass, field
-from email.utils import formatdate, mktime_tz, parsedate_tz
+from email.utils import mktime_tz, parsedate_tz
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 from urllib.request import getproxies, proxy_bypass
@@ -19,10 +19,12 @@ from jaxtec.errors import JaxtecError, NetworkError
 
 PARALLEL = 4
 MAX_BYTES = 200_000_000
+FIRST_PAUSE = 1.0  # seconds before the first retry; it doubles
 _MAX_REDIRECTS = 5
 _MAX_WAIT = 60  # seconds that a busy server may ask us to wait
-_SLOWEST = 20  # time-outs that a whole transfer may last
-_GIVE_UP_AFTER = 2 * PARALLEL  # failed files in a row, so that a dead server costs minutes
+SLOWEST = 20  # time-outs that a whole transfer may last
+_STRIKES = 2 * PARALLEL  # failed files in a row after which a server is left alone
+_SETTLED = 60  # seconds of age from which a date tells a file from its successor (RFC 9110)
 
 
 @dataclass(frozen=True)
@@ -30,9 +32,9 @@ class Connection:
     """Where to find the archives, and how long to keep trying."""
 
     addresses: dict[str, str] = field(default_factory=dict)  # by archive
-    timeout: float = 30.0  # seconds of silence
+    mirror: str | None = None  # one host for all archives
+    timeout: float = 20.0  # seconds of silence
     retries: int = 2
-    pause: float = 2.0  # seconds before the first retry; it doubles
 
     def __post_init__(self) -> None:
         if not (0 < self.timeout <= 3600 and 0 <= self.retries <= 10):
@@ -41,7 +43,7 @@ class Connection:
 
 class Reply(NamedTuple):
     content: bytes
-    modified: float | None  # by the server's clock
+    conditions: dict[str, str]  # headers that ask for it again only if it has changed
 
 
 class AbsentError(NetworkError):
@@ -51,9 +53,9 @@ class AbsentError(NetworkError):
 class _PassingError(NetworkError):
     """A failure that another try may cure."""
 
-    def __init__(self, problem: str, wait: float = 0) -> None:
+    def __init__(self, problem: str, wait: float = 0, strikes: int = 1) -> None:
         super().__init__(problem)
-        self.wait = wait
+        self.wait, self.strikes = wait, strikes
 
 
 class Client:
@@ -62,37 +64,41 @@ class Client:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self._pools: dict[str | None, urllib3.PoolManager] = {}
-        self._failures: Counter[str] = Counter()
+        self._strikes: Counter[str] = Counter()
         self._lock = threading.Lock()
-        self.stopped = threading.Event()
+        self._stopped = threading.Event()
 
     def close(self) -> None:
+        self._stopped.set()
         for pool in self._pools.values():
             pool.clear()
 
-    def get(self, archive: str, url: str, newer_than: float | None = None) -> Reply | None:
-        """The file, or None if it has not changed since `newer_than`."""
-        if "*" in url.rpartition("/")[2]:
-            url = self._newest_version(archive, url)
-        if self._failures[archive] >= _GIVE_UP_AFTER:
+    def get(self, archive: str, url: str, conditions: dict[str, str]) -> Reply | None:
+        """The file, or None if it has not changed since the reply that gave these conditions."""
+        if self._strikes[archive] >= _STRIKES:
             raise NetworkError(f"{url}: not tried, because this server keeps failing")
         tries = 0
         while True:
             tries += 1
             try:
-                reply = self._get_once(url, newer_than)
+                reply = self._get_once(url, conditions)
             except _PassingError as error:
-                wait = max(error.wait, min(self._connection.pause * 2 ** (tries - 1), _MAX_WAIT))
-                if tries > self._connection.retries or wait > _MAX_WAIT or self.stopped.wait(wait):
-                    self._failures[archive] += 1
+                wait = max(error.wait, min(FIRST_PAUSE * 2 ** (tries - 1), _MAX_WAIT))
+                hopeless = wait > _MAX_WAIT or self._strikes[archive] >= _STRIKES
+                if tries > self._connection.retries or hopeless or self._stopped.wait(wait):
+                    with self._lock:
+                        self._strikes[archive] += error.strikes
                     raise NetworkError(f"{url}: {error} (tries: {tries})") from None
             else:
-                self._failures[archive] = 0
+                self._strikes[archive] = 0
                 return reply
 
-    def _newest_version(self, archive: str, url: str) -> str:
+    def newest_version(self, archive: str, url: str) -> str:
+        """The address with any `*` in its name replaced by the highest version in its folder."""
         folder, _, pattern = url.rpartition("/")
-        index = self.get(archive, f"{folder}/")
+        if "*" not in pattern:
+            return url
+        index = self.get(archive, f"{folder}/", {})
         words = re.findall(r"[\w.-]+", index.content.decode("latin-1") if index else "")
         names = fnmatch.filter(words, pattern)
         if not names:
@@ -107,10 +113,7 @@ class Client:
                 self._pools[proxy] = _new_pool(proxy)
             return self._pools[proxy]
 
-    def _get_once(self, url: str, newer_than: float | None) -> Reply | None:
-        headers = {"User-Agent": f"jaxtec/{__version__}"}
-        if newer_than is not None:
-            headers["If-Modified-Since"] = formatdate(newer_than, usegmt=True)
+    def _get_once(self, url: str, conditions: dict[str, str]) -> Reply | None:
         only_redirects = urllib3.Retry(
             None, 0, 0, _MAX_REDIRECTS, other=0, respect_retry_after_header=False
         )
@@ -118,42 +121,45 @@ class Client:
             response = self._pool(url).request(
                 "GET",
                 url,
-                headers=headers,
+                headers={"User-Agent": f"jaxtec/{__version__}", **conditions},
                 retries=only_redirects,
                 timeout=self._connection.timeout,
                 preload_content=False,
+                decode_content=False,
             )
             with response:
-                if response.status == 304 and newer_than is not None:
+                if response.status == 304 and conditions:
                     return None
                 _require_success(url, response)
-                modified = parsedate_tz(response.headers.get("Last-Modified", ""))
-                return Reply(self._read(url, response), mktime_tz(modified) if modified else None)
+                return Reply(self._read(url, response), _conditions(response))
         except exceptions.HTTPError as error:
-            raise _PassingError(self._explain(getattr(error, "reason", None) or error)) from None
+            raise self._explain(getattr(error, "reason", None) or error) from None
 
     def _read(self, url: str, response: urllib3.BaseHTTPResponse) -> bytes:
-        deadline = time.monotonic() + _SLOWEST * self._connection.timeout
+        deadline = time.monotonic() + SLOWEST * self._connection.timeout
         content = bytearray()
         while chunk := response.read1(1 << 18):
             content += chunk
             if len(content) > MAX_BYTES:
                 raise NetworkError(f"{url}: larger than the limit of {MAX_BYTES // 10**6} MB")
-            if time.monotonic() > deadline or self.stopped.is_set():
+            if time.monotonic() > deadline or self._stopped.is_set():
                 raise _PassingError("the transfer was too slow; a longer --timeout allows more")
         return bytes(content)
 
-    def _explain(self, error: Exception) -> str:
+    def _explain(self, error: Exception) -> _PassingError:
         match error:
             case exceptions.NameResolutionError():
-                return "the server's name was not found"
+                return _PassingError("the server's name was not found", strikes=2)
             case exceptions.NewConnectionError():
-                return "could not connect to the server"
+                return _PassingError("could not connect to the server", strikes=2)
             case exceptions.TimeoutError():
-                return f"the server stalled: timed out after {self._connection.timeout:g} s"
+                silence = self._connection.timeout
+                return _PassingError(
+                    f"the server stalled: timed out after {silence:g} s", strikes=2
+                )
             case exceptions.ProtocolError():
-                return "the transfer was cut short"
-        return str(error)
+                return _PassingError("the transfer was cut short")
+        return _PassingError(str(error))
 
 
 def _new_pool(proxy: str | None) -> urllib3.PoolManager:
@@ -169,9 +175,27 @@ def _require_success(url: str, response: urllib3.BaseHTTPResponse) -> None:
     if status in (403, 404, 410):  # object stores and Kyoto answer 403 for a missing file
         raise AbsentError(f"{url}: {'refused' if status == 403 else 'not found'} (HTTP {status})")
     if status == 429 or status >= 500:
-        asked = response.headers.get("Retry-After", "")
-        problem = "too many requests" if status == 429 else "the server failed"
-        raise _PassingError(f"{problem} (HTTP {status})", int(asked) if asked.isdecimal() else 0)
+        problem = f"{'too many requests' if status == 429 else 'the server failed'} (HTTP {status})"
+        if (wait := _retry_after(response)) > _MAX_WAIT:
+            raise _PassingError(f"{problem}; it asks for a pause of {wait:.0f} s", wait, _STRIKES)
+        raise _PassingError(problem, wait)
     if status != 200:
         problem = "the server wants a login" if status == 401 else "unexpected answer"
         raise NetworkError(f"{url}: {problem} (HTTP {status})")
+
+
+def _retry_after(response: urllib3.BaseHTTPResponse) -> float:
+    try:
+        return urllib3.Retry().get_retry_after(response) or 0
+    except exceptions.InvalidHeader:
+        return 0
+
+
+def _conditions(response: urllib3.BaseHTTPResponse) -> dict[str, str]:
+    headers = response.headers
+    if "ETag" in headers:
+        return {"If-None-Match": headers["ETag"]}
+    modified, sent = (parsedate_tz(headers.get(name, "")) for name in ("Last-Modified", "Date"))
+    if modified and sent and mktime_tz(sent) - mktime_tz(modified) >= _SETTLED:
+        return {"If-Modified-Since": headers["Last-Modified"]}
+    return {}
