@@ -1,0 +1,1 @@
+"""Scores as sums, their groupings, bootstrap intervals and driver attribution."""
