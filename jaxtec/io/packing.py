@@ -1,6 +1,7 @@
 """The bytes of a plain, gzip or LZW (.Z) file, told apart by content: archives misname them."""
 
 import io
+import os
 from contextlib import suppress
 from pathlib import Path
 
@@ -25,6 +26,11 @@ class _BoundedBuffer(io.BytesIO):
         return super().write(piece)
 
 
+def is_packed(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(2) in (_GZIP, _LZW)
+
+
 def read_start(path: Path) -> bytes:
     """Enough of the content to tell its format."""
     return _read(path, _START_BYTES)[:_START_BYTES]
@@ -45,8 +51,10 @@ def _read(path: Path, enough: int) -> bytes:
     try:
         with Path(path).open("rb") as file:
             magic = file.peek(2)[:2]
+            if magic == _GZIP:
+                return igzip.open(file).read(enough)
             if magic != _LZW:
-                return (igzip.open(file) if magic == _GZIP else file).read(enough)
+                return file.read(min(enough, os.fstat(file.fileno()).st_size or enough))
             buffer = _BoundedBuffer()
             buffer.limit = enough
             with suppress(OverflowError):

@@ -9,6 +9,7 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +19,8 @@ from jaxtec.io import limits
 from jaxtec.io.ionex import fields
 from jaxtec.times import parse_time
 
-_HEADER_END = re.compile(rb"\n[^\n]{60}END OF HEADER[^\n]*\n")
+_HEADER_END = re.compile(rb"END OF HEADER(?<=\n[^\n]{73})[^\n]*\n")
+_NUMBERED_LABELS = {"EXPONENT", "COMMENT", "DESCRIPTION"}
 _HEADER_BYTES = 2**22  # CODE's, with its biases, takes 80 kB
 _LINE_BYTES = 256
 _STARTS = {f"START OF {kind} MAP".encode(): kind for kind in ("TEC", "RMS", "HEIGHT")}
@@ -44,12 +46,9 @@ def is_ionex(start: bytes) -> bool:
     return b"IONEX VERSION" in start
 
 
-def parse_ionex(content: bytes) -> Ionex:
+def parse_ionex(content: bytes, rms: bool = True) -> Ionex:
     """Raises a JaxtecError whose message is a clause about the file: "it is cut short..."."""
-    if not is_ionex(content[:_LINE_BYTES]):
-        problem = "does not start with an IONEX header" if content else "is empty"
-        raise JaxtecError(f"it {problem}. Download or copy it again")
-    parser = _Parser(content)
+    parser = _Parser(content, ("TEC", "RMS") if rms else ("TEC",))
     try:
         return parser.parse()
     except JaxtecError:
@@ -74,7 +73,8 @@ class _Layout(NamedTuple):
 
 
 class _Parser:
-    def __init__(self, content: bytes) -> None:
+    def __init__(self, content: bytes, wanted: tuple[str, ...]) -> None:
+        self.wanted = wanted
         self.content, self.bytes = content, np.frombuffer(content, np.uint8)
         self.position = self.line_start = self.side_lines = 0
         self.exponent = -1
@@ -110,7 +110,9 @@ class _Parser:
             self.lat,
             lon,
             np.stack(list(tec.values())),
-            np.stack([rms.get(time, absent) for time in tec]) if rms else None,
+            np.stack([rms.get(time, absent) for time in tec])
+            if rms and "RMS" in self.wanted
+            else None,
             height,
             radius,
             program[:40],
@@ -123,12 +125,15 @@ class _Parser:
         if not end:
             raise EOFError("there is no END OF HEADER from column 61 of a line")
         self.position = end.end()
-        lines = self.content[: end.start()].decode("utf-8-sig", "replace").split("\n")
+        header = self.content[: end.start()].decode("utf-8-sig", "replace")
+        before, _, biases = header.partition("START OF AUX DATA")
+        _, closed, after = biases.partition("END OF AUX DATA")
+        lines = (before + after if closed else header).split("\n")
         labelled = [(line[60:].strip(), line[:60]) for line in lines]
         for label, text in labelled:
             # Were it passed over, every value could be wrong by a power of ten.
-            if label != "EXPONENT" and re.fullmatch(r"\s*-?\d+\s+E?X?PONENT\s*", text + label):
-                raise ValueError("the label EXPONENT does not start in column 61")
+            if label not in _NUMBERED_LABELS and re.fullmatch(r"\s*-\d\s+\S+", text + label):
+                raise ValueError(f"expected EXPONENT from column 61, not {label!r}")
         remarks = [text for label, text in labelled if label.endswith(("COMMENT", "DESCRIPTION"))]
         return dict(labelled), tuple(text.strip() for text in remarks)
 
@@ -142,7 +147,7 @@ class _Parser:
             epoch = _epoch(self._expect(b"EPOCH OF CURRENT MAP"))
             if found and epoch <= next(reversed(found)):
                 raise ValueError(f"the epoch {epoch} is not later than the one before")
-            found[epoch] = self._map()
+            found[epoch] = self._map(kind in self.wanted)
             self._expect(f"END OF {kind} MAP".encode())
             limits.require_size(len(found), *self.shape, limits.IONEX_MAPS)
         closed = label is not None
@@ -158,7 +163,7 @@ class _Parser:
             raise ValueError(f"the RMS map of {min(stray)} has no TEC map")
         return tec, rms
 
-    def _map(self) -> np.ndarray:
+    def _map(self, wanted: bool) -> np.ndarray:
         start, layout, inherited = self.position, self.layout, self.exponent
         body = self.bytes[start:]
         if not (
@@ -168,12 +173,14 @@ class _Parser:
         ):
             layout = self.layout = self._scan_layout()
         self.line_start, self.position = start, start + layout.length
+        self.exponent = inherited if layout.last_exponent is None else layout.last_exponent
+        if not wanted:
+            return np.empty(0)
         numbers = fields.decode(self.content, layout.starts + start)
         values = _scaled(numbers, inherited)
         for row, exponent in layout.exponents.items():
             values[row] = _scaled(numbers[row], exponent)
         values[numbers == fields.MISSING] = np.nan
-        self.exponent = inherited if layout.last_exponent is None else layout.last_exponent
         return values
 
     def _scan_layout(self) -> _Layout:
@@ -270,6 +277,7 @@ def _exponent(text: str | bytes) -> int:
     return int(exponent)
 
 
+@lru_cache(128)  # RMS maps repeat the epochs
 def _epoch(text: bytes) -> datetime:
     *calendar, second = map(_number, text.split() or [text])
     if len(calendar) != 5 or not all(part.is_integer() for part in calendar):

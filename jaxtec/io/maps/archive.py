@@ -88,7 +88,7 @@ class MapArchive:
             "lat": np.array(self.axes[0]),
             "lon": np.array(self.axes[1]),
         }
-        return xr.DataArray(xr.Variable(tuple(coords), values, attrs), coords, name=field)
+        return xr.Dataset({field: xr.Variable(tuple(coords), values, attrs)}, coords)[field]
 
 
 class _Stack(BackendArray):

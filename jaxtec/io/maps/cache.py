@@ -34,11 +34,13 @@ from jaxtec.io.shell import Shell
 
 log = logging.getLogger(__name__)
 
-VERSION = 2  # raise it when the layout changes, or what a parser makes of a file
+VERSION = 3  # raise it when the layout changes, or what a parser makes of a file
 SIZE_LIMIT = 8 * 2**30  # twenty years of hourly IONEX maps take 3.5 GiB
 _TRAILER = struct.Struct("<II")
+_PRUNE_EVERY_S = 10
 _CHUNK_BYTES = 2**25
 _CLOCK_TICK_NS = 2 * 10**9  # the coarsest file times in use
+_unwritable: set[Path] = set()
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,16 +62,14 @@ class MapFile:
         """Fills `out` with these rows of `tec` or `rms`."""
         if field == "tec" and self._read_entry(rows, out):
             return
-        with sources.opened(self.path) as (contents, fields):
+        with sources.opened(self.path, rms=field == "rms") as (contents, fields):
             unchanged = np.array_equal(contents.times, self.contents.times)
             if unchanged := unchanged and contents.axes == self.contents.axes:
                 out[:] = fields[field][rows] if field in fields else np.nan
         if not unchanged or (field == "tec" and not self._matches(rows, out)):
             raise JaxtecError(f"{self.path} changed while it was in use. Run the command again.")
-        if field == "tec" and self.entry.exists():
-            with suppress(OSError):
-                self.entry.unlink()
-                parse(self.path, self.entry.parent)
+        if field == "tec" and self.entry.parent not in _unwritable:
+            parse(self.path, self.entry.parent)
 
     def _read_entry(self, rows: np.ndarray, out: np.ndarray) -> bool:
         # Read, not mapped: mapped pages would stay in the process's resident memory.
@@ -123,7 +123,7 @@ def parse(path: Path, home: Path) -> MapFile:
     except OSError as error:
         raise JaxtecError(f"Cannot read {path}: {error.strerror}. Restore or remove it.") from None
     entry = _entry(path, home)
-    with sources.opened(path) as (contents, fields), _Writer(entry) as writer:
+    with sources.opened(path, rms=False) as (contents, fields), _Writer(entry) as writer:
         summary = _summary(contents) | {"stamp": stamp, "digest": digest}
         step = max(1, _CHUNK_BYTES // (4 * len(contents.axes[0]) * len(contents.axes[1])))
         for start in range(0, len(contents.times), step):
@@ -138,6 +138,12 @@ def parse(path: Path, home: Path) -> MapFile:
 
 def prune(home: Path, in_use: Iterable[MapFile]) -> None:
     """Deletes the entries that have gone unused longest, until the rest fit the limit."""
+    marker = home / ".pruned"
+    with suppress(OSError):
+        # Listing thousands of entries takes longer than parsing a file.
+        if marker.exists() and abs(time.time() - marker.stat().st_mtime) < _PRUNE_EVERY_S:
+            return
+        marker.touch()
     kept, entries = {file.entry.name for file in in_use}, []
     with suppress(OSError), os.scandir(home) as listing:
         for entry in listing:
@@ -174,22 +180,20 @@ class _Writer:
                 file.write(content)
         except OSError as error:
             self.failed = True
-            _note_unwritable(self.entry.parent, error.strerror)
+            if self.entry.parent not in _unwritable:
+                _unwritable.add(self.entry.parent)
+                log.warning(
+                    f"Cannot keep parsed maps in {self.entry.parent} ({error.strerror}), so "
+                    "reading will be slower. Set JAXTEC_CACHE to another folder."
+                )
 
     def __exit__(self, error_type: type | None, *_: object) -> None:
         with suppress(OSError):
             if self.failed or error_type:
                 self.partial.unlink()
             else:
+                self.entry.unlink(missing_ok=True)  # renaming over a file makes ext4 flush
                 self.partial.replace(self.entry)
-
-
-@cache
-def _note_unwritable(home: Path, reason: str) -> None:
-    log.warning(
-        f"Cannot keep parsed maps in {home} ({reason}), so reading will be slower. "
-        "Set JAXTEC_CACHE to another folder."
-    )
 
 
 def _entry(path: Path, home: Path) -> Path:

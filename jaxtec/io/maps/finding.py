@@ -3,7 +3,8 @@
 import logging
 import os
 import re
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from jaxtec.errors import JaxtecError, unknown_choice
@@ -17,21 +18,22 @@ from jaxtec.io.paths import PathLike, Paths, find_files
 log = logging.getLogger(__name__)
 
 _ONLY = re.compile(r"only:([\w-]+):(.+)", re.DOTALL)
+_MANY_FILES = 200  # about a second
 
 
-def find_maps(paths: Paths) -> tuple[list[MapFile], dict[Path, NotMapsError]]:
-    """The map files, and what else the paths hold. `only:PRODUCT:PATH` picks one product."""
+def find_maps(paths: Paths) -> tuple[list[MapFile], dict[Path, JaxtecError]]:
+    """The map files, and why each other file is not one. `only:PRODUCT:PATH` picks one product."""
     groups: dict[str | None, list[PathLike]] = {}
     for path in [paths] if isinstance(paths, str | os.PathLike) else paths:
         match = _ONLY.fullmatch(os.fspath(path))
         groups.setdefault(match and match[1], []).append(match[2] if match else path)
     files: dict[Path, MapFile] = {}
-    others: dict[Path, NotMapsError] = {}
+    others: dict[Path, JaxtecError] = {}
     for product, group in groups.items():
         candidates = _with_stores_whole(find_files(resolve(group, "maps")))
         results = dict(zip(candidates, _read_all(candidates), strict=True))
         found = [file for file in results.values() if isinstance(file, MapFile)]
-        others |= {path: why for path, why in results.items() if isinstance(why, NotMapsError)}
+        others |= {path: why for path, why in results.items() if isinstance(why, JaxtecError)}
         files |= {file.path: file for file in (_only(product, found) if product else found)}
     return [files[path] for path in sorted(files)], others
 
@@ -40,6 +42,9 @@ def require_maps(paths: Paths) -> list[MapFile]:
     """The map files. Other files are passed over in folders and globs, but not when named."""
     paths = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
     files, others = find_maps(paths)
+    if damaged := [path for path, why in others.items() if not isinstance(why, NotMapsError)]:
+        more = f" Also unreadable: {listed(damaged[1:])}." if damaged[1:] else ""
+        raise JaxtecError(f"{others[damaged[0]]}{more}")
     named = {Path(path).expanduser().absolute() for path in paths} if others else set()
     for path, why in others.items():
         if path in named or not files:
@@ -78,18 +83,26 @@ def _with_stores_whole(files: list[Path]) -> list[Path]:
     return list(dict.fromkeys(store_at(file.parent) or file for file in map(Path.absolute, files)))
 
 
-def _read_all(paths: list[Path]) -> list[MapFile | NotMapsError]:
+def _with_progress(paths: list[Path]) -> Iterable[Path]:
+    if len(paths) < _MANY_FILES or not sys.stderr.isatty():
+        return paths
+    from tqdm import tqdm
+
+    return tqdm(paths, "Reading maps", unit="file", leave=False)
+
+
+def _read_all(paths: list[Path]) -> list[MapFile | JaxtecError]:
     home = cache.folder()
 
-    def parse(path: Path) -> MapFile | NotMapsError:
+    def parse(path: Path) -> MapFile | JaxtecError:
         try:
             return cache.parse(path, home)
-        except NotMapsError as error:
-            return error
+        except JaxtecError as error:
+            return type(error)(str(error))  # its traceback would hold on to the file's bytes
 
     known = {path: cache.recall(path, home) for path in paths}
     new = [path for path in paths if known[path] is None]
-    parsed = dict(zip(new, map(parse, new), strict=True))
+    parsed = dict(zip(new, map(parse, _with_progress(new)), strict=True))
     results = [known[path] or parsed[path] for path in paths]
     if any(isinstance(result, MapFile) for result in parsed.values()):
         cache.prune(home, (file for file in results if isinstance(file, MapFile)))

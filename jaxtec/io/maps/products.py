@@ -53,7 +53,8 @@ class Product(NamedTuple):
         return "-".join(filter(None, self))
 
 
-OWN_FORECAST = Product(OWN_CENTRE, "predicted")
+def own_forecast(simulated: bool) -> Product:
+    return Product(OWN_CENTRE, "predicted", "simulated" * simulated)
 
 
 def is_named_like_maps(name: str) -> bool:

@@ -1,5 +1,7 @@
 """Maps in NetCDF files and Zarr stores, under the names and units that people give them."""
 
+import io
+import math
 import re
 import warnings
 from collections.abc import Iterator
@@ -16,7 +18,8 @@ from jaxtec.grid import Grid
 from jaxtec.io import limits
 from jaxtec.io.ionex.provenance import Provenance
 from jaxtec.io.maps.contents import Axes, Contents, Fields, NotMapsError
-from jaxtec.io.maps.products import KINDS, OWN_FORECAST, UNKNOWN_CENTRE, Product
+from jaxtec.io.maps.products import KINDS, UNKNOWN_CENTRE, Product, own_forecast
+from jaxtec.io.packing import is_packed, read_unpacked
 from jaxtec.io.shell import Shell
 
 _NAMES = {
@@ -61,10 +64,11 @@ def engine_for(path: Path, start: bytes) -> str | None:
 
 @contextmanager
 def opened(path: Path, engine: str) -> Iterator[tuple[Contents, Fields]]:
+    source = io.BytesIO(read_unpacked(path)) if path.is_file() and is_packed(path) else path
     with _faults_as_errors():
         # Nothing is decoded or indexed until the sizes have been checked.
         raw = xr.open_dataset(
-            path, engine=engine, decode_cf=False, cache=False, create_default_indexes=False
+            source, engine=engine, decode_cf=False, cache=False, create_default_indexes=False
         )
     with raw:
         with _faults_as_errors():
@@ -92,6 +96,9 @@ def _describe(raw: xr.Dataset) -> tuple[Contents, Fields]:
     maps, rows, columns = (raw.sizes[axis] for axis in axes)
     limits.require_size(maps, rows, columns, limits.STORE_MAPS)
     variables = _map_variables(raw, axes)
+    for name in (*names.values(), *variables.values()):
+        chunk = raw[name].encoding.get("preferred_chunks", {}).values()
+        limits.require_chunk(math.prod(chunk) * raw[name].dtype.itemsize)
     single = {axis: 0 for axis, size in raw.sizes.items() if size == 1 and axis not in axes}
     kept = raw.reset_coords()[[*names.values(), *variables.values()]].isel(single, drop=True)
     data = xr.decode_cf(kept, decode_timedelta=False)
@@ -102,7 +109,7 @@ def _describe(raw: xr.Dataset) -> tuple[Contents, Fields]:
     attrs = raw.attrs | raw[variables["tec"]].attrs
     provenance = Provenance.from_attrs(attrs) if {"origin", "model"} <= attrs.keys() else None
     contents = Contents(
-        OWN_FORECAST if provenance else _product(str(attrs.get("product"))),
+        own_forecast(provenance.simulated) if provenance else _product(str(attrs.get("product"))),
         _times(data[names["time"]].values),
         _grid(data[names["lat"]].values, data[names["lon"]].values),
         Shell.from_attrs(attrs),
