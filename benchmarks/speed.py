@@ -14,11 +14,16 @@ from pathlib import Path
 from benchmarks import machine
 from benchmarks.tables import cell, table
 from benchmarks.timing import Case, Options, Row, measure
+from jaxtec import sharding
 from jaxtec.io.paths import replacing
 
 # Each is a module of this package with `cases(options: Options) -> Iterable[Case]`.
 # The first line of its docstring heads its table.
-GROUPS: list[str] = []
+GROUPS = [
+    "pmgc",
+    "efficiency",
+    "commands",
+]
 _BUDGET_S, _QUICK_BUDGET_S = 4.0, 1.0  # for the timed rounds of one case
 
 
@@ -30,6 +35,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     failures = []
     with tempfile.TemporaryDirectory(prefix="jaxtec-speed-") as scratch:
         os.environ["JAXTEC_CACHE"] = str(Path(scratch, "cache"))
+        sharding.configure()
         for group, case in _chosen(arguments, Path(scratch)):
             if arguments.list:
                 print(f"{group}: {case.name}")
@@ -63,8 +69,6 @@ def _row(group: str, case: Case, budget_s: float) -> Row:
     if contest.macs:
         limit_s = contest.macs / machine.matrix_rate()
         row |= {"macs": contest.macs, "direct_limit_share": limit_s / row["ours_s"]}
-    if executed := row.pop("executed_macs", None):
-        row["matrix_rate_share"] = executed / machine.matrix_rate() / row["ours_s"]
     peer = f", {row['peer']} {cell('_s', row['peer_s'])}" if row["peer"] else ""
     print(f"{case.name}: {cell('_s', row['ours_s'])}{peer}", file=sys.stderr, flush=True)
     return row

@@ -1,5 +1,6 @@
 """Rows as Markdown tables. A key's ending says how its values are written."""
 
+import re
 from typing import Any
 
 from benchmarks.timing import Row
@@ -32,11 +33,13 @@ def cell(key: str, value: Any) -> str:
         return f"{_figure(100 * value, 2)} %"
     if key.endswith("ratio"):
         return f"{_figure(value)}x"
+    if key == "difference":
+        return f"{value:.0e}"
     return f"{value:,}" if isinstance(value, int) else _figure(value, 4)
 
 
 def _title(key: str) -> str:
-    words = key.removesuffix("_s").removesuffix("_bytes").replace("_", " ").capitalize()
+    words = re.sub(r"_(s|bytes|ratio)$", "", key).replace("_", " ").capitalize()
     return _TITLES.get(key, words)
 
 

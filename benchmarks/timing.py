@@ -34,6 +34,7 @@ class Contest:
     peers: Mapping[str, Call] = field(default_factory=dict)  # the fastest is reported
     macs: int | None = None  # of the plain form, for the share of the direct-convolution limit
     facts: Mapping[str, Any] = field(default_factory=dict)  # copied into the row and its table
+    derive: Callable[[float], Mapping[str, Any]] | None = None  # more facts, from our seconds
     once: bool = False  # the first call is the measurement, as for a cold start
 
 
@@ -69,7 +70,8 @@ def measure(contest: Contest, budget_s: float) -> Row:
             "peers_s": medians,
             "peer_first_s": first[peer],
         }
-    return row | {"first_s": first[""]} | dict(contest.facts)
+    derived = contest.derive(row["ours_s"]) if contest.derive else {}
+    return {**row, "first_s": first[""], **contest.facts, **derived}
 
 
 def _rounds(calls: dict[str, Call], budget_s: float) -> dict[str, list[float]]:

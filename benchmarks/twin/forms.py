@@ -1,7 +1,6 @@
-"""The ways to run a twin that are worth timing: eager, and under `torch.compile`."""
+"""The ways to run a twin that are worth timing, and its answers in full precision."""
 
-import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,21 +10,26 @@ from torch import Tensor, nn
 from benchmarks.machine import on_cpu
 from benchmarks.timing import Call
 
-EAGER, COMPILED = "PyTorch eager", "torch.compile"
 Loss = Callable[..., Tensor]
 
 
-def forms(twin: nn.Module, compiled: bool) -> dict[str, nn.Module]:
-    """Copies of `twin` on the device that JAX uses, by the name of their form."""
-    eager = copy.deepcopy(twin).to(_device())
-    if not compiled:
-        return {EAGER: eager}
+def placed(twin: nn.Module) -> nn.Module:
+    """`twin` on the device that JAX uses."""
+    torch.backends.cudnn.benchmark = True
+    torch.backends.cudnn.allow_tf32 = False  # timings use bfloat16, and checks need float32
+    return twin.to(_device())
+
+
+def compiled(twin: nn.Module, parts: Iterable[nn.Module]) -> nn.Module:
+    """On a GPU as one CUDA graph; on a CPU by `parts`, so that a repeated one is compiled once."""
     torch.compiler.reset()  # earlier cases' graphs would count towards the recompile limit
-    fused = copy.deepcopy(eager)
-    # On a CPU part by part, so that a repeated block is compiled once; on a GPU as one CUDA graph.
-    for part in _parts(fused) if on_cpu() else [fused]:
+    for part in parts if on_cpu() else [twin]:
         part.compile(dynamic=False, mode=None if on_cpu() else "reduce-overhead")
-    return {EAGER: eager, COMPILED: fused}
+    return twin
+
+
+def tensors(arrays: Sequence[Any]) -> list[Tensor]:
+    return [torch.from_numpy(np.array(array)).to(_device()) for array in arrays]
 
 
 def inference(twin: nn.Module, inputs: Sequence[Any], micro_batch: int) -> Call:
@@ -59,18 +63,16 @@ def training(twin: nn.Module, loss: Loss, batch: Sequence[Any], micro_batch: int
     return call
 
 
-def _parts(twin: nn.Module) -> list[nn.Module]:
-    groups = (child if isinstance(child, nn.ModuleList) else [child] for child in twin.children())
-    return [part for group in groups for part in group]
+def relative_error(ours: Any, theirs: Tensor) -> float:
+    theirs = theirs.detach().cpu().numpy()
+    return float(np.linalg.norm(np.asarray(ours) - theirs) / np.linalg.norm(theirs))
 
 
 def _pieces(arrays: Sequence[Any], size: int) -> list[tuple[Tensor, ...]]:
-    tensors = (torch.from_numpy(np.array(array)).to(_device()) for array in arrays)
-    return list(zip(*(tensor.split(size) for tensor in tensors), strict=True))
+    return list(zip(*(tensor.split(size) for tensor in tensors(arrays)), strict=True))
 
 
 def _device() -> str:
-    torch.backends.cudnn.benchmark = True
     return "cpu" if on_cpu() else "cuda"
 
 

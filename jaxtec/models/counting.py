@@ -9,6 +9,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import Any
 
 import flax.linen as nn
@@ -82,6 +83,11 @@ def count(module: nn.Module, *inputs: Any) -> Count:
     return Count(parameters.total(), macs.total(), parts)
 
 
+def traced_macs(jaxpr: core.Jaxpr) -> int:
+    """The MACs of any traced function, in the forms that this machine would run."""
+    return sum(cost for _, cost in _costs(jaxpr, ()))
+
+
 @jax.jit
 def _flax_norm(output: jax.Array) -> jax.Array:
     return output
@@ -107,10 +113,19 @@ def _costs(jaxpr: core.Jaxpr, outer: tuple[str, ...]) -> Iterator[tuple[tuple[st
         bodies = [list(_costs(body, scopes)) for body in core.jaxprs_in_params(equation.params)]
         if equation.primitive.name == "while" and any(bodies):
             raise ValueError("A while loop has no fixed cost; write it as a scan to count it.")
-        if equation.primitive.name == "cond":  # one branch runs
+        if platforms := equation.params.get("branches_platforms"):
+            ours = (jax.default_backend() in (names or ()) for names in platforms)
+            bodies = [next(compress(bodies, ours), bodies[-1])]
+        elif equation.primitive.name == "cond":  # one branch runs
             bodies = [max(bodies, key=lambda body: sum(cost for _, cost in body))]
-        repeats = equation.params["length"] if equation.primitive.name == "scan" else 1
+        repeats = _repeats(equation)
         yield from ((inner, repeats * cost) for body in bodies for inner, cost in body)
+
+
+def _repeats(equation: Any) -> int:
+    if equation.primitive.name == "shard_map":
+        return equation.params["mesh"].size
+    return equation.params["length"] if equation.primitive.name == "scan" else 1
 
 
 def _own_macs(equation: Any) -> int:

@@ -3,6 +3,11 @@
 from functools import partial
 
 import flax.linen as nn
+from jax import Array, lax
 
-gelu = partial(nn.gelu, approximate=False)
 LayerNorm = partial(nn.LayerNorm, epsilon=1e-5)
+
+
+def gelu(x: Array) -> Array:
+    """The exact GELU. Flax's goes through `erfc`, which costs three times as much as `erf`."""
+    return 0.5 * x * (1 + lax.erf(x * 0.5**0.5))

@@ -1,0 +1,177 @@
+"""Any config as something to time: random weights, simulated maps and compiled programs."""
+
+import math
+import time
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Any, Self
+
+import jax
+import numpy as np
+import optax
+from ml_collections import ConfigDict
+
+from benchmarks.timing import seconds
+from jaxtec import sharding
+from jaxtec.config import load_config, window_shape
+from jaxtec.grid import Grid
+from jaxtec.models.counting import Count, count, example_inputs, traced_macs
+from jaxtec.models.predictor import Predictor, Variables
+from jaxtec.models.scaling import fit_scalers
+from jaxtec.series.examples import Batch, Examples
+from jaxtec.series.maps import MapSeries
+from jaxtec.series.simulation import simulate
+from jaxtec.training.state import initial_state
+from jaxtec.training.step import make_train_step
+from jaxtec.windows import training_batches
+from jaxtec.workflows.datasets import driver_names
+
+_ADAM_FIRST_SHARE = 0.1  # of the gradient, in the first moment after one step
+
+
+class Program:
+    """A jitted function, compiled for these arguments."""
+
+    def __init__(self, function: Any, *arguments: Any) -> None:
+        self.arguments = arguments
+        start = time.perf_counter()
+        traced = function.trace(*arguments)
+        self.compiled = traced.lower().compile()
+        self.compile_s = time.perf_counter() - start
+        self.macs = traced_macs(traced.jaxpr.jaxpr)
+
+    def __call__(self) -> Any:
+        return self.compiled(*self.arguments)
+
+    @property
+    def peak_bytes(self) -> int:
+        """All of the buffers that XLA reserves for a call, weights and inputs included."""
+        memory = self.compiled.memory_analysis()
+        kinds = (
+            getattr(memory, f"{kind}_size_in_bytes") for kind in ("argument", "output", "temp")
+        )
+        return (sum(kinds) - memory.alias_size_in_bytes) * self.devices
+
+    @property
+    def devices(self) -> int:
+        return max(len(leaf.devices()) for leaf in jax.tree.leaves(self.arguments))
+
+
+class TrainingStep(Program):
+    """Each call consumes the state and goes on from the new one."""
+
+    def __call__(self) -> Any:
+        state, loss = super().__call__()
+        self.arguments = (state, *self.arguments[1:])
+        return state, loss
+
+    def first_gradients(self) -> Any:
+        """Takes the first step, and reads its clipped gradients back from the optimiser."""
+        moments = optax.tree_utils.tree_get(self()[0].optimizer, "mu")
+        return jax.tree.map(lambda leaf: np.asarray(leaf) / _ADAM_FIRST_SHARE, moments)
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    config: ConfigDict
+    predictor: Predictor
+    examples: Examples
+
+    @classmethod
+    def of(cls, spec: str, batch: int, grid: Grid | None = None, precision: str = "auto") -> Self:
+        # Without dropout, so that a twin can be given the very same drivers.
+        overrides = {"train.batch_size": batch, "train.driver_dropout": 0.0}
+        config = load_config(spec, overrides | {"model.precision": precision})
+        shape = window_shape(config, driver_names(config.data.driver_names))
+        series, drivers = _simulated(grid, days=(shape.context + shape.horizon) // 24 + 2)
+        predictor = Predictor.of(config.to_dict(), shape, series.grid)
+        return cls(config, predictor, Examples.of(series, drivers, shape).thinned(32))
+
+    @cached_property
+    def batch(self) -> Batch:
+        return self.examples.batch(np.arange(self.config.train.batch_size) % len(self.examples))
+
+    @cached_property
+    def variables(self) -> Variables:
+        """A fitted prior and scalers, and a network with every weight random and non-zero."""
+        fitted = {
+            "prior": self.predictor.prior.fit(self.examples),
+            "scalers": fit_scalers(self.examples),
+        }
+        random = np.random.default_rng(0)
+
+        def draw(path: Any, leaf: jax.ShapeDtypeStruct) -> np.ndarray:
+            values = random.standard_normal(leaf.shape, np.float32)
+            if leaf.ndim > 1:
+                return values / math.prod(leaf.shape[:-1]) ** 0.5
+            return 0.1 * values + (path[-1].key in ("scale", "var"))
+
+        start = self.predictor.init_network
+        shapes = jax.eval_shape(start, jax.random.key(0), fitted, self.batch.inputs)
+        return fitted | {"network": jax.tree.map_with_path(draw, shapes)}
+
+    @cached_property
+    def scaled(self) -> tuple[Any, Any]:
+        """What the network is given, and the correction that would make its forecast right."""
+
+        def scale(variables: Variables, batch: Batch) -> tuple[Any, Any]:
+            inputs, base, scale = self.predictor.network_inputs(variables, batch.inputs)
+            return inputs, scale.difference(batch.targets, base)
+
+        return jax.device_get(jax.jit(scale)(self.variables, self.batch))
+
+    @cached_property
+    def size(self) -> Count:
+        """The network's parameters, and its MACs for one sample."""
+        network, shape = self.predictor.network, self.predictor.shape
+        if network is None:
+            return Count(0, 0)
+        sizes = shape.context, shape.horizon, len(shape.drivers)
+        return count(network, example_inputs(network.grid, *sizes))
+
+    def network(self) -> Program:
+        """The network alone, from scaled inputs to the residual."""
+        apply = self.predictor.network.apply
+        return self._over_batch(apply, self.variables["network"], self.scaled[0])
+
+    def forecast(self) -> Program:
+        """What a Forecaster runs: prior, network and expected error, for a day ahead."""
+        return self._over_batch(
+            lambda variables, inputs: self.predictor.predict(variables, inputs, 24),
+            self.variables,
+            self.batch.inputs,
+        )
+
+    def training_step(self) -> TrainingStep:
+        """The step that `jaxtec train` takes."""
+        state = initial_state(self.variables, self.config.train)
+        return TrainingStep(
+            make_train_step(self.predictor, self.config, 1000, self._mesh),
+            *sharding.replicate((state, jax.random.PRNGKey(0)), self._mesh),
+            sharding.split_batch(self.batch, self._mesh),
+        )
+
+    def input_seconds(self) -> float:
+        """To put a batch together and on the device, with nothing to hide the wait behind."""
+        with closing(training_batches(self.examples, self.config.train.batch_size, 0)) as batches:
+            next(batches)
+            return seconds(lambda: sharding.split_batch(next(batches), self._mesh), repeats=24)
+
+    @property
+    def _mesh(self) -> jax.sharding.Mesh:
+        return sharding.batch_mesh(self.config.train.batch_size)
+
+    def _over_batch(self, function: Callable[..., Any], shared: Any, batch: Any) -> Program:
+        return Program(
+            sharding.jit(sharding.over_batch(function, self._mesh, gather=True)),
+            sharding.replicate(shared, self._mesh),
+            sharding.split_batch(batch, self._mesh),
+        )
+
+
+@cache
+def _simulated(grid: Grid | None, days: int) -> tuple[MapSeries, Any]:
+    maps, drivers = simulate(days, grid)
+    return MapSeries.of(maps), drivers
