@@ -1,6 +1,6 @@
 """The models in a comparison, and the samples that they all share."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import Self
@@ -53,8 +53,8 @@ class Contender:
     seen: tuple[Period, ...] = ()
     simulated: bool = False
     source: str = ""  # where the user pointed to it
-    # Someone else's finished forecasts have their own origins, and may lack leads and cells.
-    origins: np.ndarray | None = None
+    # Finished forecasts may lack leads and cells. This is when each of their origins' was issued.
+    issued: Mapping[np.datetime64, np.datetime64] = field(default_factory=dict)
     hindcast: str = ""  # why it had inputs that those forecasts had not
 
     @classmethod
@@ -91,7 +91,7 @@ def common_samples(
 ) -> Samples:
     """Every origin in `period` that all can forecast from, away from maps that any has seen."""
     for contender in contenders:
-        if not 1 <= hours <= contender.shape.horizon:
+        if not contender.issued and not 1 <= hours <= contender.shape.horizon:
             raise JaxtecError(
                 f"{contender.name} forecasts 1 to {contender.shape.horizon} hours ahead, "
                 f"not {hours}. Ask for hours in that range, or leave that model out."
@@ -104,7 +104,7 @@ def common_samples(
     )
     unseen = series.without(seen for contender in contenders for seen in contender.seen)
     history = max(contender.shape.history for contender in contenders)
-    finished = [contender for contender in contenders if contender.origins is not None]
+    finished = [contender for contender in contenders if contender.issued]
     ahead = 1 if finished else hours
 
     origins = series.origins(history, ahead)
@@ -124,12 +124,12 @@ def common_samples(
         origins = origins[period.holds(origins)]
         _require(origins, f"No origin lies between --start and --end. {possible}.")
     for contender in finished:
-        assert contender.origins is not None
-        origins = origins[np.isin(origins, contender.origins)]
+        own = np.array(list(contender.issued))
+        origins = origins[np.isin(origins, own)]
         _require(
             origins,
             f"{contender.name} has no origin in common with the maps and the other models: its "
-            f"own run from {show(contender.origins[0])} to {show(contender.origins[-1])}. "
+            f"own run from {show(own[0])} to {show(own[-1])}. "
             f"{possible}. Give observed maps from two days before its first day.",
         )
     if as_issued and not finished:
@@ -141,7 +141,7 @@ def common_samples(
     return Samples(unseen, drivers, origins, hours, as_issued, left_out)
 
 
-def describe_seen(left_out: Iterable[tuple[str, Period]]) -> str:
+def describe_seen(left_out: Sequence[tuple[str, Period]]) -> str:
     names_by_spans: dict[str, list[str]] = {}
     for name in dict(left_out):
         spans = _spans([period for owner, period in left_out if owner == name])

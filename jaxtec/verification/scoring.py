@@ -130,7 +130,7 @@ class _Scorer:
         """The cells that finished forecasts lack. A model that is run here may lack none."""
         lacking = np.zeros((), bool)
         for contender, (tec, _) in zip(self.contenders, forecasts, strict=True):
-            if contender.origins is not None:
+            if contender.issued:
                 lacking = lacking | np.isnan(tec)
             elif not np.isfinite(tec).all():
                 raise JaxtecError(

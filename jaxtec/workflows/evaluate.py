@@ -1,32 +1,88 @@
 """`jaxtec evaluate`: models on the same samples, and the files that show how they did."""
 
 import json
-import logging
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import xarray as xr
 
 from jaxtec import sharding
 from jaxtec.errors import JaxtecError, unknown_choice
 from jaxtec.forecasting.forecaster import Forecaster
-from jaxtec.forecasting.loading import load
+from jaxtec.forecasting.loading import BASELINES, load
 from jaxtec.io.drivers import open_drivers
 from jaxtec.io.maps import MapArchive, open_archive
 from jaxtec.io.paths import PathLike, Paths, replacing
 from jaxtec.series.maps import MapSeries
 from jaxtec.times import DAY, HOUR, Period, TimeLike, parse_end, parse_time, show
 from jaxtec.verification.contenders import PERSISTENCE, Contender, common_samples, lineup
+from jaxtec.verification.external import holds_predictions, label_hindcasts, open_predictions
 from jaxtec.verification.scores import Scores
 from jaxtec.verification.scoring import score
 from jaxtec.verification.summary import summarise
 
-log = logging.getLogger(__name__)
-
 Logs = Mapping[str, Sequence[Mapping[str, float]]]
+_LARGEST_BATCH = 1024
+
+
+def evaluate(
+    maps: Paths,
+    out: PathLike,
+    models: Sequence[PathLike] = (),
+    drivers: Paths = (),
+    *,
+    start: TimeLike | None = None,
+    end: TimeLike | None = None,
+    hours: int | None = None,
+    as_issued: bool = False,
+    by_area: bool = False,
+    dst_at: str = "target",
+    reference: str = PERSISTENCE,
+    batch_size: int | None = None,
+) -> dict[str, Any]:
+    """Scores `models`, by default the shipped one, and persistence from every origin between
+    `start` and `end`. Writes the results to `out` and returns the contents of `metrics.json`."""
+    sharding.configure()
+    period = _period(start, end)
+    if batch_size is not None and not 1 <= batch_size <= _LARGEST_BATCH:
+        raise JaxtecError(f"The batch size must be from 1 to {_LARGEST_BATCH}, not {batch_size}.")
+    specs = dict.fromkeys(map(str, models or ["shipped"]))
+    contenders = lineup(_open_model(spec) for spec in specs if spec != PERSISTENCE)
+    if reference not in (names := [contender.name for contender in contenders]):
+        raise unknown_choice("model to use as --reference", reference, names)
+    finished = [contender for contender in contenders if contender.issued]
+    if hours is None:
+        wanted = max((contender.shape.horizon for contender in finished), default=24)
+        hours = min(wanted, *(contender.shape.horizon for contender in contenders))
+
+    archive = open_archive(maps)
+    if not (product := archive.files[-1].contents.product).observed:
+        raise JaxtecError(
+            f"The maps to score against must be observations, not {product}. "
+            "Give final or rapid maps, and the predictions with --model."
+        )
+    context = max(contender.shape.context for contender in contenders)
+    samples = common_samples(
+        contenders,
+        _series(archive, period, context + hours),
+        open_drivers(drivers) if drivers else None,
+        hours,
+        period,
+        as_issued or bool(finished),
+    )
+    Path(out).expanduser().mkdir(parents=True, exist_ok=True)  # fail before the long part
+    contenders = label_hindcasts(contenders, samples, archive)
+    scores = score(contenders, samples, by_area=by_area, dst_at=dst_at, batch_size=batch_size)
+    return write_results(
+        scores,
+        out,
+        simulated=bool(archive.maps.attrs.get("simulated")),
+        curves={c.name: rows for c in contenders if c.source and (rows := _log_rows(c.source))},
+        reference=reference,
+    )
 
 
 def compare(
@@ -92,3 +148,41 @@ def score_table(metrics: Mapping[str, Any]) -> str:
         )
         lines.append(f"{labels[name]:<{width}}" + "".join(cells))
     return "\n".join([*lines, " ".join(metrics["answer"]), *metrics["notes"]])
+
+
+def _open_model(spec: str) -> Contender:
+    if spec in (*BASELINES, "shipped"):
+        return Contender.of(load(spec))
+    model = open_predictions(spec) if holds_predictions(spec) else Contender.of(load(spec))
+    return replace(model, source=spec)
+
+
+def _period(start: TimeLike | None, end: TimeLike | None) -> Period:
+    period = Period(
+        parse_time("0001-01-01" if start is None else start),
+        parse_end("9999-12-31" if end is None else end),
+    )
+    if period.end < period.start:
+        raise JaxtecError(f"--end {end} is before --start {start}. Swap them.")
+    return period
+
+
+def _series(archive: MapArchive, period: Period, margin: int) -> MapSeries:
+    """Only the maps that origins in `period` can reach, so a month of a long archive is quick."""
+    times, reach = archive.chosen.times, margin * HOUR + DAY
+    first, stop = times.searchsorted([period.start - reach, period.end + reach])
+    if first == stop:
+        raise JaxtecError(
+            f"No map lies between --start and --end: the maps run from {show(times[0])} to "
+            f"{show(times[-1])}. Choose dates in that span."
+        )
+    return MapSeries.of(archive.maps[first:stop], archive.closing)
+
+
+def _log_rows(source: str) -> list[dict[str, float]]:
+    """A work directory's training log, up to a line that is still being written or was cut."""
+    path, rows = Path(source).expanduser() / "log.jsonl", []
+    with suppress(ValueError):
+        for line in path.read_bytes().splitlines() if path.is_file() else ():
+            rows.append(json.loads(line))
+    return rows
