@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -41,7 +41,7 @@ class Predictor:
     @classmethod
     def of(
         cls, config: Mapping[str, Any], shape: WindowShape, grid: Grid, lead_step: int = 1
-    ) -> Self:
+    ) -> "Predictor":
         """The predictor that a complete config describes."""
         model, network = config["model"], None
         prior = find_class("prior", model["prior"])(**_hashable(config["prior"]))
