@@ -6,25 +6,42 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from jaxtec import ops
+from jaxtec.ops import stacks
 
 
 class Layer(nn.Module):
+    """Holds one layer's parameters; `ops.stacks` runs all layers together."""
+
     channels: int
     wrap: bool
     stride: int = 1
     shuffle: bool = False
 
     @nn.compact
-    def __call__(self, x: Array) -> Array:
+    def __call__(self, inputs: int) -> stacks.Layer:
         features = self.channels * (4 if self.shuffle else 1)
-        kernel = self.param("kernel", nn.initializers.lecun_normal(), (3, 3, x.shape[-1], features))
-        bias = self.param("bias", nn.initializers.zeros, (features,))
-        scale = self.param("scale", nn.initializers.ones, (self.channels,))
-        shift = self.param("shift", nn.initializers.zeros, (self.channels,))
-        x = ops.conv(x, kernel, wrap=self.wrap, stride=self.stride) + bias.astype(x.dtype)
-        x = ops.pixel_shuffle(x) if self.shuffle else x
-        return nn.silu(ops.group_norm(x, scale, shift, groups=2))
+        return stacks.Layer(
+            self.param("kernel", nn.initializers.lecun_normal(), (3, 3, inputs, features)),
+            self.param("bias", nn.initializers.zeros, (features,)),
+            self.param("scale", nn.initializers.ones, (self.channels,)),
+            self.param("shift", nn.initializers.zeros, (self.channels,)),
+            self.wrap,
+            self.stride,
+            self.shuffle,
+        )
+
+
+class Readout(nn.Module):
+    """Holds the parameters of the last, 1 x 1 convolution."""
+
+    outputs: int
+    zero: bool
+
+    @nn.compact
+    def __call__(self, inputs: int) -> tuple[Array, Array]:
+        start = nn.initializers.zeros if self.zero else nn.initializers.lecun_normal()
+        kernel = self.param("kernel", start, (inputs, self.outputs))
+        return kernel, self.param("bias", nn.initializers.zeros, (self.outputs,))
 
 
 class Encoder(nn.Module):
@@ -43,12 +60,13 @@ class Encoder(nn.Module):
     def __call__(
         self, frames: Float[Array, "batch time lat lon variable"], horizon: int
     ) -> tuple[Float[Array, "batch time small_lat small_lon channel"], Any]:
-        x = frames.astype(self.dtype).reshape(-1, *frames.shape[2:])
-        for index in range(self.layers):
-            x = Layer(self.channels, self.wrap, stride=1 + index % 2, name=f"layer_{index}")(x)
-            if index == 0:
-                skip = x.reshape(*frames.shape[:2], *x.shape[1:])[:, -horizon:]
-        return x.reshape(*frames.shape[:2], *x.shape[1:]), skip
+        layers = [
+            Layer(self.channels, self.wrap, stride=1 + index % 2, name=f"layer_{index}")(
+                self.channels if index else frames.shape[-1]
+            )
+            for index in range(self.layers)
+        ]
+        return stacks.encode(frames.astype(self.dtype), layers, horizon)
 
 
 class Decoder(nn.Module):
@@ -65,12 +83,14 @@ class Decoder(nn.Module):
     def __call__(
         self, latent: Float[Array, "batch lead small_lat small_lon channel"], skip: Any
     ) -> Float[Array, "batch lead lat lon variable"]:
-        x = latent.astype(self.dtype).reshape(-1, *latent.shape[2:])
-        for index in range(self.layers):
-            if index == self.layers - 1:
-                x = x + skip.reshape(x.shape)
-            shuffle = (self.layers - index) % 2 == 0
-            x = Layer(self.channels, self.wrap, shuffle=shuffle, name=f"layer_{index}")(x)
-        start = nn.initializers.zeros if self.zero_readout else nn.initializers.lecun_normal()
-        x = nn.Dense(self.outputs, kernel_init=start, name="readout")(x.astype(jnp.float32))
-        return x.reshape(*latent.shape[:2], *x.shape[1:])
+        layers = [
+            Layer(
+                self.channels,
+                self.wrap,
+                shuffle=(self.layers - index) % 2 == 0,
+                name=f"layer_{index}",
+            )(self.channels if index else latent.shape[-1])
+            for index in range(self.layers)
+        ]
+        kernel, bias = Readout(self.outputs, self.zero_readout, name="readout")(self.channels)
+        return stacks.decode(latent.astype(self.dtype), layers, skip, kernel) + bias

@@ -3,12 +3,17 @@
 from functools import partial
 from typing import Literal
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
 from jaxtec.ops import reference
 from jaxtec.ops.forms import choose
-from jaxtec.ops.padding import pad
+from jaxtec.ops.loops import along, stored, take
+from jaxtec.ops.padding import modes, padding_matrix
+
+_TERMS = 21  # in one loop; more would spill registers and slow the compiler
 
 
 def depthwise_conv(
@@ -32,6 +37,7 @@ def axial_conv(
     return depthwise_conv(x, kernel[:, None] if axis == "lat" else kernel[None], wrap=wrap)
 
 
+@jax.jit(static_argnames=("wrap", "dilation"))
 def per_sample_depthwise_conv(
     x: Float[Array, "batch lat lon channel"],
     kernels: Float[Array, "#batch height width channel"],
@@ -43,15 +49,70 @@ def per_sample_depthwise_conv(
         x,
         kernels.astype(x.dtype),
         reference=partial(reference.depthwise_conv, wrap=wrap, dilation=dilation),
-        cpu=partial(_shifted_products, wrap=wrap, dilation=dilation),
+        cpu=lambda x, kernels: _filtered(x, kernels, wrap, dilation),
     )
 
 
-def _shifted_products(x: Array, kernels: Array, *, wrap: bool, dilation: int) -> Array:
-    height, width = kernels.shape[1:3]
-    padded = pad(x, height // 2 * dilation, width // 2 * dilation, wrap=wrap)
-    return sum(
-        padded[:, i * dilation :, j * dilation :][:, : x.shape[1], : x.shape[2]]
-        * kernels[:, i, j, None, None]
-        for i, j in np.ndindex(height, width)
+@partial(jax.custom_vjp, nondiff_argnums=(2, 3))
+def _filtered(x: Array, kernels: Array, wrap: bool, dilation: int) -> Array:
+    return _forward(x, kernels, wrap, dilation)[0]
+
+
+def _forward(x: Array, kernels: Array, wrap: bool, dilation: int) -> tuple[Array, tuple]:
+    padded = _padded(x, _reach(kernels, dilation), modes(wrap))
+    return _correlated(padded, kernels, dilation, 1), (padded, kernels)
+
+
+def _backward(wrap: bool, dilation: int, saved: tuple, cotangent: Array) -> tuple[Array, Array]:
+    """Both gradients are correlations too, with other operands in the kernel's place."""
+    padded, kernels = saved
+    for_kernels = _correlated(padded, cotangent, 1, dilation)
+    if len(kernels) == 1:
+        for_kernels = stored(for_kernels).sum(0, keepdims=True)
+
+    (rows, columns), (lat, lon) = _reach(kernels, dilation), modes(wrap)
+    beyond = rows if wrap else 0  # rows of padding, whose gradient belongs to the edge rows
+    spread = _padded(cotangent, (rows + beyond, columns), ("constant", lon))
+    for_x = _correlated(spread, kernels[:, ::-1, ::-1], dilation, 1)
+    if beyond:
+        for_x = along(stored(for_x), padding_matrix(cotangent.shape[1], rows, rows, lat).T, 1)
+    return for_x, for_kernels
+
+
+_filtered.defvjp(_forward, _backward)
+
+
+def _reach(kernels: Array, dilation: int) -> tuple[int, ...]:
+    return tuple(size // 2 * dilation for size in kernels.shape[1:3])
+
+
+def _padded(x: Array, margins: tuple[int, ...], modes: tuple[str, str]) -> Array:
+    x = stored(x)
+    for axis, margin, mode in zip((1, 2), margins, modes, strict=True):
+        if margin:
+            x = along(x, padding_matrix(x.shape[axis], margin, margin, mode), axis)
+    return stored(x)
+
+
+def _correlated(x: Array, weights: Array, dilation: int, stride: int) -> Array:
+    """result[p] = sum over q of x[p * stride + q * dilation] * weights[q], on both axes."""
+    batch, rows, columns, channels = x.shape
+    height, width = weights.shape[1:3]
+    cells = np.arange(rows * columns).reshape(rows, columns)
+    taps = cells[: height * dilation : dilation, : width * dilation : dilation].ravel()
+    starts = cells[
+        : rows - (height - 1) * dilation : stride, : columns - (width - 1) * dilation : stride
+    ]
+
+    # XLA does not vectorise a reduction that gathers, so each loop spells out a group of terms.
+    groups = -(-taps.size // _TERMS)
+    spare = -taps.size % groups
+    taps = np.pad(taps, (0, spare)).reshape(groups, -1, 1)
+    weights = jnp.pad(weights.reshape(len(weights), -1, channels), ((0, 0), (0, spare), (0, 0)))
+    weights = stored(weights).reshape(len(weights), groups, -1, 1, channels)
+    flat = x.reshape(batch, -1, channels)
+    first, *rest = (
+        take(flat, taps[:, term] + starts.ravel(), 1) * weights[:, :, term]
+        for term in range(taps.shape[1])
     )
+    return stored(sum(rest, first)).sum(1).reshape(batch, *starts.shape, channels)

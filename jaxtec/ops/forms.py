@@ -5,7 +5,9 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 from jax import lax
+from jaxtyping import Array
 
 # Part of jit's cache key, so that a function traced in one form is not reused in the other.
 _plain = jax.make_user_context(default_value=False)
@@ -16,8 +18,21 @@ def reference_forms() -> AbstractContextManager[Any]:
     return _plain(True)
 
 
-def choose(*operands: Any, reference: Callable[..., Any], cpu: Callable[..., Any]) -> Any:
-    """Applies the form for the platform that the computation is lowered for."""
-    if _plain.value:
+def tracing_references() -> bool:
+    return _plain.value
+
+
+def choose(*operands: Any, reference: Callable[..., Array], cpu: Callable[..., Array]) -> Array:
+    """Applies the form for the platform that the computation is lowered for.
+
+    Accelerators take the reference, whose convolutions go to their own libraries. The CPU forms
+    compute in float32 at least and return the first operand's dtype.
+    """
+    if tracing_references():
         return reference(*operands)
-    return lax.platform_dependent(*operands, cpu=cpu, default=reference)
+
+    def widened(*operands: Any) -> Array:
+        wide = jax.tree.map(lambda x: x.astype(jnp.promote_types(x.dtype, jnp.float32)), operands)
+        return cpu(*wide).astype(operands[0].dtype)
+
+    return lax.platform_dependent(*operands, cpu=widened, default=reference)

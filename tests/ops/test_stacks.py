@@ -1,0 +1,58 @@
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from jaxtec import ops
+from jaxtec.models.coders import Decoder, Encoder
+from jaxtec.ops import stacks
+
+
+class Coders(nn.Module):
+    layers: int
+    wrap: bool = True
+    dtype: jnp.dtype = jnp.float32
+
+    @nn.compact
+    def __call__(self, frames):
+        settings = (4, self.layers, self.wrap, self.dtype)
+        latent, skip = Encoder(*settings)(frames, 2)
+        return Decoder(*settings, outputs=frames.shape[-1])(latent[:, :2] * latent[:, 2:], skip)
+
+    @nn.nowrap
+    def random(self, normal, frames):
+        shapes = jax.eval_shape(self.init, jax.random.key(0), frames)
+        return jax.tree.map(lambda leaf: normal(*leaf.shape) / 2, shapes)
+
+    @nn.nowrap
+    def plain(self, variables, frames):
+        with ops.reference_forms():
+            return self.apply(variables, frames)
+
+
+@pytest.mark.parametrize(
+    ("layers", "wrap", "grid", "variables"), [(4, True, (8, 24), 1), (2, False, (10, 8), 2)]
+)
+def test_the_tuned_coders_are_the_plain_ones(
+    assert_same, normal, monkeypatch, layers, wrap, grid, variables
+):
+    monkeypatch.setattr(stacks, "CHUNK_VALUES", 2 * 4 * grid[0] * grid[1])
+    frames, coders = normal(2, 4, *grid, variables) + 3, Coders(layers, wrap)
+    assert_same(coders.apply, coders.plain, coders.random(normal, frames), frames, tolerance=1e-4)
+
+
+def test_a_layer_is_pytorch_s_convolution_shuffle_group_norm_and_silu(normal):
+    x, kernel, bias, scale, shift = normal(2, 3, 4, 2), normal(3, 3, 2, 16), *normal(3, 16)
+    layer = stacks.Layer(kernel, bias, scale[:4], shift[:4], wrap=False, shuffle=True)
+
+    padded = np.pad(x, ((0, 0), (1, 1), (1, 1), (0, 0)))
+    y = bias + sum(padded[:, i : i + 3, j : j + 4] @ kernel[i, j] for i, j in np.ndindex(3, 3))
+    wanted = np.empty((2, 6, 8, 4))
+    for channel, i, j in np.ndindex(4, 2, 2):
+        wanted[:, i::2, j::2, channel] = y[..., 4 * channel + 2 * i + j]
+    for group in (*wanted[..., :2], *wanted[..., 2:]):
+        group[:] = (group - group.mean()) / np.sqrt(group.var() + 1e-5)
+    wanted = wanted * scale[:4] + shift[:4]
+    found = jax.jit(stacks.Layer.__call__)(layer, x)
+    np.testing.assert_allclose(found, wanted / (1 + np.exp(-wanted)), atol=1e-5)
