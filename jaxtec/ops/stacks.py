@@ -88,7 +88,7 @@ def _merged(frames: Array) -> Array:
     return frames.reshape(-1, *frames.shape[2:])
 
 
-def _applied(x: Array, layers: Sequence[Layer]) -> Array:
+def _applied(x: Array, layers: Sequence[Callable[[Array], Array]]) -> Array:
     for layer in layers:
         x = layer(x)
     return x
