@@ -29,13 +29,10 @@ _BUDGET_S, _QUICK_BUDGET_S = 4.0, 1.0  # for the timed rounds of one case
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
-    # PyTorch and the timed commands need their share of a GPU's memory.
-    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     rows: list[Row] = []
     failures = []
     with tempfile.TemporaryDirectory(prefix="jaxtec-speed-") as scratch:
-        os.environ["JAXTEC_CACHE"] = str(Path(scratch, "cache"))
-        sharding.configure()
+        _isolate(Path(scratch))
         for group, case in _chosen(arguments, Path(scratch)):
             if arguments.list:
                 print(f"{group}: {case.name}")
@@ -61,6 +58,14 @@ def report(rows: list[Row]) -> str:
         title = import_module(f"benchmarks.{group}").__doc__.splitlines()[0].rstrip(".")
         parts += [f"### {title}", table([row for row in rows if row["group"] == group])]
     return "\n\n".join(parts)
+
+
+def _isolate(scratch: Path) -> None:
+    """Starts JAX as the commands do, but with nothing compiled yet."""
+    os.environ["JAXTEC_CACHE"] = str(scratch / "cache")
+    # PyTorch and the timed commands need their share of a GPU's memory.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    sharding.configure()
 
 
 def _row(group: str, case: Case, budget_s: float) -> Row:

@@ -84,6 +84,6 @@ def _rounds(calls: dict[str, Call], budget_s: float) -> dict[str, list[float]]:
             break
         best_peer = min((min(values) for name, values in times.items() if name), default=0)
         for name, values in times.items():
-            if not name or done < 2 or min(values) < _HOPELESS * best_peer:
+            if not name or done < 2 or min(values) <= _HOPELESS * best_peer:
                 values.append(seconds(calls[name], int(_SHORTEST_TURN_S / min(values)) + 1))
     return times

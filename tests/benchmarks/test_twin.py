@@ -36,7 +36,7 @@ def assert_close(ours, theirs, name="residual"):
     assert torch.linalg.norm(ours - theirs) < 1e-4 * torch.linalg.norm(theirs), name
 
 
-def random_case(grid, **changes):
+def random_case(grid, in_pieces=False, **changes):
     random = np.random.default_rng(0)
 
     def draw(spec, spread=1.0):
@@ -47,14 +47,14 @@ def random_case(grid, **changes):
     inputs = jax.tree.map(draw, example_inputs(grid, 7, 4, drivers=3, batch=2))
     shapes = jax.eval_shape(ours.init, jax.random.key(0), inputs)["params"]
     parameters = jax.tree.map(lambda spec: draw(spec, 0.4), shapes)
-    twin = loaded(Twin(ours, drivers=3), parameters)
+    twin = loaded(Twin(ours, drivers=3, in_pieces=in_pieces), parameters)
     residual = twin(*map(torch.from_numpy, (inputs.frames, inputs.drivers, inputs.known)))
     inputs = jax.device_put(inputs)
     return (lambda tree: ours.apply({"params": tree}, inputs)), parameters, twin, residual
 
 
 def test_residual_and_every_gradient_agree():
-    apply, parameters, twin, theirs = random_case(Grid.regular(11.25, 22.5))
+    apply, parameters, twin, theirs = random_case(Grid.regular(11.25, 22.5), in_pieces=True)
     weights = np.random.default_rng(1).standard_normal(theirs.shape, np.float32)
 
     @jax.jit
