@@ -55,7 +55,7 @@ def run(arguments: Namespace) -> None:
         attrs = issued.forecast.attrs
         kind = "SIMULATED forecast" if attrs["simulated"] else "Forecast"
         hours = issued.forecast.sizes["time"]
-        print(f"{kind} of {hours} h from {show(issued.origin)} UT, by the model {attrs['model']}:")
+        print(f"{kind} of {hours} h from {show(issued.origin)} UT (model: {attrs['model']}):")
         print(*issued.files, sep="\n")
     if issued.error:
         raise issued.error

@@ -50,7 +50,9 @@ def _write_sheet(forecast: xr.Dataset, path: Path, comment: str) -> None:
             axes.set_title(_moment(forecast, step), fontsize=10, loc="left", pad=4)
             axes.tick_params(labelleft=column == 0)
         _colour_bar(figure, axes, image, name)
-    figure.savefig(path, format="png", metadata={"Comment": comment})
+    figure.savefig(
+        path, format="png", metadata={"Comment": comment}, pil_kwargs={"compress_level": 3}
+    )
 
 
 def _write_animation(forecast: xr.Dataset, path: Path, comment: str) -> None:
@@ -66,15 +68,24 @@ def _write_animation(forecast: xr.Dataset, path: Path, comment: str) -> None:
     still = canvas.copy_from_bbox(figure.bbox)
 
     # The colour bar puts every colour in the first picture, so one palette serves all frames.
-    palette = _picture(canvas).quantize(255, Image.Quantize.MAXCOVERAGE)
+    palette = _picture(canvas).convert("RGB").quantize(255, Image.Quantize.MAXCOVERAGE)
+    # Matplotlib draws the coasts once and then only the titles; pasting the maps is far faster.
+    left, top = round(axes.bbox.x0), round(figure.bbox.height - axes.bbox.y1)
+    box = left, top, left + round(axes.bbox.width), top + round(axes.bbox.height)
+    canvas.get_renderer().clear()
+    for artist in (*axes.lines, *axes.spines.values()):
+        axes.draw_artist(artist)
+    coasts = _picture(canvas).crop(box)
     frames = []
     for step, values in enumerate(pixels(forecast.tec, forecast.lat, forecast.lon)[0]):
         canvas.restore_region(still)
-        image.set_data(values)
         title.set_text(_moment(forecast, step))
-        for artist in (axes.patch, image, *axes.lines, *axes.spines.values(), title):
-            axes.draw_artist(artist)
-        frames.append(_picture(canvas).quantize(palette=palette, dither=Image.Dither.NONE))
+        axes.draw_artist(title)
+        colours = Image.fromarray(image.to_rgba(values, bytes=True))
+        colours = colours.resize(coasts.size, Image.Resampling.NEAREST)
+        frame = _picture(canvas).convert("RGB")
+        frame.paste(Image.alpha_composite(colours, coasts), box)
+        frames.append(frame.quantize(palette=palette, dither=Image.Dither.NONE))
     frames[0].save(
         path,
         format="gif",
@@ -91,7 +102,7 @@ def _head(figure: Figure, forecast: xr.Dataset, left: float, size: int) -> None:
     line = 1.5 * size / 72 / figure.get_figheight()
     figure.text(left, 1 - 1.1 * line, "Ionospheric TEC forecast", size=size, weight="bold")
     origin = show(parse_time(forecast.attrs["origin"]))
-    source = f"From maps up to {origin} UT, by the model {forecast.attrs['model']}"
+    source = f"From maps up to {origin} UT. Model: {forecast.attrs['model']}"
     figure.text(left, 1 - 1.9 * line, source, size=0.75 * size, color="0.3", parse_math=False)
     if forecast.attrs["simulated"]:
         warning = "SIMULATED: not for real use"
@@ -119,4 +130,4 @@ def _moment(forecast: xr.Dataset, step: int) -> str:
 
 
 def _picture(canvas: FigureCanvasAgg) -> Image.Image:
-    return Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+    return Image.fromarray(np.asarray(canvas.buffer_rgba()))

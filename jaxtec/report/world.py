@@ -53,12 +53,13 @@ def draw_map(
     image = axes.imshow(picture, extent=extent, interpolation="nearest", **colours)
     coast = coastlines()
     # Coasts and regions may run past the date line, so draw the neighbouring turns too.
-    turns = np.concatenate([coast + np.array([turn, 0]) for turn in (-360, 0, 360)])
+    shifts = [turn for turn in (-360, 0, 360) if extent[0] < turn + 180 and turn - 180 < extent[1]]
+    turns = np.concatenate([coast + np.array([shift, 0]) for shift in shifts])
     halo = patheffects.withStroke(linewidth=1.1, foreground="white", alpha=0.55)
     axes.plot(*turns.T, color="0.1", linewidth=0.45, path_effects=[halo])
     axes.set(xlim=extent[:2], ylim=extent[2:], facecolor="0.75")
     for axis, sides in ((axes.xaxis, "WE"), (axes.yaxis, "SN")):
-        axis.set_major_locator(MaxNLocator(6, steps=[1, 1.5, 3, 6, 10]))
+        axis.set_major_locator(MaxNLocator(6, steps=[1, 1.5, 3, 6, 10], prune="both"))
         axis.set_major_formatter(FuncFormatter(lambda at, _, sides=sides: _degrees(at, sides)))
     axes.tick_params(labelsize=7, length=2, pad=2, colors="0.3")
     axes.spines[:].set(color="0.3", linewidth=0.5)

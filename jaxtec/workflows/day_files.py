@@ -1,6 +1,7 @@
 """A forecast as the daily IONEX files that GNSS software reads."""
 
 import logging
+import re
 from pathlib import Path
 
 import numpy as np
@@ -91,8 +92,9 @@ def _comments(day: xr.Dataset) -> list[str]:
     source = f"Input maps: {day.attrs['product']}."
     if hour < 0:
         return [f"All maps are forecasts, {-hour} to {24 - hour} h ahead.", source]
+    kind = "observed" if re.search("final|rapid", day.attrs["product"]) else "the input"
     return [
         f"Maps from {hour + 1:02d}:00 to 24:00 UT are forecasts.",
-        f"Maps up to {hour:02d}:00 UT are observed, with any gaps filled.",
+        f"Maps up to {hour:02d}:00 UT are {kind}, with any gaps filled.",
         source,
     ]

@@ -13,7 +13,7 @@ from jaxtec.times import DAY, Period, TimeLike, parse_end, parse_time
 
 log = logging.getLogger(__name__)
 
-_SHOWN = 10  # problems listed in full
+_SHOWN = 8  # problems listed in full
 _FURTHEST_PREDICTION = 6 * DAY
 
 

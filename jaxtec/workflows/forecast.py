@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
+from jaxtec import sharding
 from jaxtec.errors import JaxtecError
 from jaxtec.forecasting.forecaster import Forecaster
 from jaxtec.forecasting.loading import load
@@ -77,6 +78,7 @@ def issue(
         raise JaxtecError(f"{out} is a file. Give --out a folder.")
     if not (product := archive.files[-1].contents.product).observed:
         log.warning(f"The {product} maps are not observations: expect a poor forecast.")
+    sharding.configure()
     midnight = (origin + (hours + 23) * HOUR).astype("datetime64[D]")
     reach = min(int((midnight - origin) // HOUR), model.shape.horizon)
     running_on = model.forecast(archive.as_issued(origin), drivers, origin, reach)

@@ -2,6 +2,7 @@ import gzip
 import json
 import socket
 import threading
+import zlib
 from email.utils import formatdate
 from pathlib import Path
 
@@ -144,6 +145,13 @@ def test_a_failed_refresh_keeps_the_cached_copy(server, download, fault):
     assert jaxtec.open_drivers("cache:2024-01-02").dst.count() == 48
 
 
+def test_a_cut_between_rows_is_not_taken_for_the_servers_version(server, download):
+    path = f"{OMNI2}/omni2_2024.dat"
+    whole = server.files[path] = omni2(2024)
+    server.first[path] = [reply(200, omni2(2024, 20), 0, ETag=f'"{zlib.crc32(whole)}"')]
+    assert [download("omni2")[1] for _ in range(2)] == [["omni2_2024.dat"]] * 2
+
+
 WHOLE = gzip.compress(ionex(DAY))
 FAULTS = {
     "cut short": reply(200, WHOLE[:500], len(WHOLE)),
@@ -162,6 +170,7 @@ FAULTS = {
     "2024-03-06 00:00 to 2024-03-07 00:00": reply(200, ionex("2024-03-06")),
     "2024-03-05 00:00 to 2024-03-05 11:00": reply(200, ionex(DAY, range(12))),
     "empty": reply(200),
+    "Invalid IPv6": reply(302, Location="http://["),
 }
 
 
@@ -207,7 +216,7 @@ def test_a_failing_server_is_left_alone(server, download):
     for day in np.arange("2024-01-01", "2024-03-01", dtype="datetime64[D]"):
         server.files[f"{CODE}/2024/{long_name('FIN', day)}"] = reply(500)
     code, _, message = download("final", "2024-01-01", "2024-02-29", "--retries", "0")
-    assert code == 4 and len(server.asked) <= 12 and "and 50 more" in message
+    assert code == 4 and len(server.asked) <= 12 and "and 52 more" in message
 
 
 def test_a_refused_connection(download):
@@ -216,6 +225,13 @@ def test_a_refused_connection(download):
         address = f"http://127.0.0.1:{silent.getsockname()[1]}"
         code, _, message = download("final", DAY, DAY, "--mirror", address)
     assert code == 4 and "could not connect" in message and address in message
+
+
+def test_the_users_proxy_is_used(server, download, monkeypatch):
+    monkeypatch.setenv("http_proxy", server.url)
+    path = server.publish("FIN", DAY)
+    server.files[server.url + path] = server.files.pop(path)  # a proxy is asked for whole URLs
+    assert download("final") == (0, [long_name("FIN", DAY)], "")
 
 
 def test_files_come_in_parallel(server, download):
@@ -268,7 +284,9 @@ def test_goes_x_rays_are_taken_in_their_newest_version(server, download, tmp_pat
     folder = "/platforms/solar-space-observing-satellites/goes/goes16/l2/data/xrsf-l2-avg1m_science"
     names = [f"sci_xrsf-l2-avg1m_g16_y2022_v2-{version}.nc" for version in ("2-1", "10-0", "9-0")]
     server.files[f"{folder}/"] = "".join(f'<a href="{name}">x</a>' for name in names).encode()
-    server.files[f"{folder}/{names[1]}"] = (tmp_path / "goes.nc").read_bytes()
+    whole = server.files[f"{folder}/{names[1]}"] = (tmp_path / "goes.nc").read_bytes()
+    server.first[f"{folder}/{names[1]}"] = [reply(200, whole[:9000], 0)]
+    assert download("goes", "2022-03-02")[0] == 4
     assert download("goes", "2022-03-02") == (0, ["sci_xrsf-l2-avg1m_g16_y2022.nc"], "")
     xray = jaxtec.open_drivers("cache:2022-03-02").xray
     assert xray.sel(time="2022-03-02T12") == pytest.approx(4e-7)

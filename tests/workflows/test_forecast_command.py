@@ -11,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 from spinifex.ionospheric.ionex_parser import read_ionex
+from spinifex.ionospheric.tec_data import IonexOptions
 
 import jaxtec
 from jaxtec.cli import main
@@ -91,7 +92,7 @@ def test_the_newest_midnight_gives_tomorrow(run):
 
     ours = xr.load_dataset(netcdf)
     np.testing.assert_allclose(ours.tec[11], tec_at("2023-12-31T12"), atol=1e-4)
-    theirs = read_ionex(long)
+    theirs = read_ionex(long, options=IonexOptions(correct_uqrg_rms=False))
     for name in ("tec", "rms"):
         values = getattr(theirs, name)[1:].swapaxes(1, 2)
         np.testing.assert_allclose(values, np.maximum(ours[name], 0.1), atol=0.051)

@@ -55,7 +55,9 @@ def admit(reply: Reply, url: str, item: Item, file: Path, held: Receipt | None) 
                 raise NetworkError(f"{url}: not a usable file: {cause}") from None
             # Text that is cut between two rows still parses.
             if held and last_time < held.last_time:
-                raise NetworkError(f"{url}: ends at {last_time}, earlier than the last download")
+                raise NetworkError(
+                    f"{url}: ends at {last_time}, earlier than {file} (delete that to accept it)"
+                )
     with replacing(_receipt_path(file)) as partial:
         partial.write_text(
             json.dumps(Receipt(url, reply.conditions, checksum, last_time)._asdict())

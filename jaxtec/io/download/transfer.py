@@ -132,7 +132,9 @@ class Client:
                     return None
                 _require_success(url, response)
                 return Reply(self._read(url, response), _conditions(response))
-        except exceptions.HTTPError as error:
+        except NetworkError:
+            raise
+        except (exceptions.HTTPError, ValueError) as error:  # the latter from a garbled header
             raise self._explain(getattr(error, "reason", None) or error) from None
 
     def _read(self, url: str, response: urllib3.BaseHTTPResponse) -> bytes:
@@ -193,6 +195,8 @@ def _retry_after(response: urllib3.BaseHTTPResponse) -> float:
 
 def _conditions(response: urllib3.BaseHTTPResponse) -> dict[str, str]:
     headers = response.headers
+    if "Content-Length" not in headers and "Transfer-Encoding" not in headers:
+        return {}  # a cut would have gone unnoticed, so ask for all of it next time
     if "ETag" in headers:
         return {"If-None-Match": headers["ETag"]}
     modified, sent = (parsedate_tz(headers.get(name, "")) for name in ("Last-Modified", "Date"))
