@@ -9,7 +9,7 @@ import xarray as xr
 from jaxtec.errors import JaxtecError
 from jaxtec.io.drivers.catalogue import CATALOGUE, hours_coordinate
 from jaxtec.series.samples import Array
-from jaxtec.times import show
+from jaxtec.times import HOUR, show
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +32,8 @@ def known_at(drivers: xr.Dataset | None, names: Sequence[str], times: np.ndarray
     stamps = drivers["time"].values
     near = slice(*np.searchsorted(stamps, reach))
     # On an axis of days even Dst is a daily mean.
-    spacing = np.gcd.reduce(np.diff(_hours(stamps[:48])), initial=24) if len(stamps) > 1 else 1
+    steps = np.diff(_hours(stamps[:48])).clip(1)
+    spacing = np.gcd.reduce(steps, initial=24) if steps.size else 1
     for column, name in enumerate(names):
         if name in drivers:
             rows, values, covered = _present(drivers, name, near)
@@ -69,7 +70,9 @@ def _why_missing(drivers: xr.Dataset | None, name: str, origin: np.datetime64) -
         return "not given"
     times = drivers["time"].values
     earlier = times[drivers[name].notnull().values & (times < origin)]
-    return f"last given for {show(earlier.max())}" if earlier.size else "no earlier value"
+    if not earlier.size or earlier.max() + HOUR >= origin:
+        return "no value known yet"
+    return f"last given for {show(earlier.max())}"
 
 
 def _hours(times: np.ndarray) -> np.ndarray:

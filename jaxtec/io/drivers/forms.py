@@ -89,7 +89,7 @@ def _read(content: bytes, path: Path) -> list[Record]:
     if re.match(r"\s*\d{4} +\d+ +\d+ [^,;]*\n", top + "\n"):
         return omniweb.read_listing(lines, path)
     sheet = read_sheet(lines)
-    if {column.key for column in sheet.columns} >= celestrak.CSV_KEYS:
+    if celestrak.is_celestrak(sheet):
         return celestrak.read_celestrak_sheet(sheet)
     return tables.read_table(sheet, path)
 

@@ -8,6 +8,7 @@ import xarray as xr
 from jaxtec.errors import JaxtecError
 from jaxtec.io.drivers.records import Record, Source, UnknownFormError, block_means, in_range
 from jaxtec.io.drivers.units import OLD_GOES_SCALE, XRAY_CLASSES
+from jaxtec.times import DAY
 
 MOST_SAMPLES = 20_000_000  # 38 years of minutes
 # The 0.1-0.8 nm flux in each kind of file: its quality flag, and the factor applied to it.
@@ -81,12 +82,13 @@ def xray_background(source: Source, times: np.ndarray, flux: np.ndarray) -> Reco
 
 
 def _flare_counts(times: np.ndarray, peak_times: np.ndarray, peaks: np.ndarray) -> list[Record]:
-    days = np.arange(times.min().astype("M8[D]"), times.max().astype("M8[D]") + 1)
-    day = np.searchsorted(days, peak_times.astype("M8[D]"))
+    dated = times.astype("M8[D]")
+    days = np.arange(dated.min(), dated.max() + DAY, DAY)
+    day = np.searchsorted(days, peak_times, side="right") - 1
     edges = np.array([XRAY_CLASSES[letter] for letter in "CMX"], np.float32)
     size = np.digitize(np.nan_to_num(peaks).astype(np.float32), edges)
     counts = (np.bincount(day, size == level, len(days)) for level in (1, 2, 3))
     return [
-        Record(f"{letter}_flares", Source.GOES_FLARES, days.astype("M8[h]"), count, 24)
+        Record(f"{letter}_flares", Source.GOES_FLARES, days, count, 24)
         for letter, count in zip("cmx", counts, strict=True)
     ]

@@ -1,5 +1,6 @@
 """Records from any number of files to one hourly Dataset."""
 
+import logging
 from collections import defaultdict
 from itertools import groupby
 
@@ -11,6 +12,8 @@ from jaxtec.errors import JaxtecError
 from jaxtec.io.drivers.catalogue import CATALOGUE, hours_coordinate
 from jaxtec.io.drivers.records import Record, Source
 from jaxtec.times import HOUR, show
+
+log = logging.getLogger(__name__)
 
 MOST_VALUES = 100_000_000  # every known driver since 1932 makes 46 million
 BURST_DAYS, BURST_RATIO = 3, 1.4
@@ -82,7 +85,14 @@ def _without_bursts(records: list[Record]) -> list[Record]:
         daily[BURST_DAYS + day - first] = record.values
     before = np.sort(sliding_window_view(daily, BURST_DAYS))  # NaN sorts last
     limit = BURST_RATIO * before[:, BURST_DAYS // 2]
-    return [
-        record.only(~(record.values > limit[day - first]))
-        for record, day in zip(records, days, strict=True)
-    ]
+    kept = []
+    for record, day in zip(records, days, strict=True):
+        burst = record.values > limit[day - first]
+        if record.source is Source.TABLE and burst.any():
+            log.warning(
+                "A table's F10.7 is left out as a radio burst on %d days, first on %s.",
+                len(set(day[burst])),
+                record.starts[burst][0].astype("M8[D]"),
+            )
+        kept.append(record.only(~burst))
+    return kept

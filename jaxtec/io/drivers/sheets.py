@@ -59,6 +59,7 @@ class Column:
 
 @dataclass(frozen=True)
 class Sheet:
+    title: list[str]  # the lines above the header
     columns: list[Column]
 
     @cached_property
@@ -76,7 +77,7 @@ class Sheet:
         except ValueError:
             if text.lower() in _MISSING:
                 return np.nan
-            raise JaxtecError(f"{cell[:40]!r} is not a number. Correct or empty it.") from None
+            raise JaxtecError("{cell} is not a number. Correct or empty it.") from None
 
     def _with_decimal_point(self, text: str) -> str:
         text = text.replace("\N{MINUS SIGN}", "-").replace("\N{EN DASH}", "-")
@@ -121,7 +122,7 @@ def read_sheet(lines: list[str]) -> Sheet:
         )
     except (csv.Error, pd.errors.ParserError) as error:
         raise JaxtecError(f"it is not valid CSV ({error}). Check its quotation marks.") from None
-    return _sheet(frame, headings, top)
+    return Sheet(lines[:top], _columns(frame, headings, top))
 
 
 def _headers(lines: list[str], separator: str) -> Iterator[tuple[tuple, int, str, list[str]]]:
@@ -152,7 +153,7 @@ def _check_widths(lines: list[str], separator: str, width: int, top: int) -> Non
             )
 
 
-def _sheet(frame: pd.DataFrame, headings: list[str], top: int) -> Sheet:
+def _columns(frame: pd.DataFrame, headings: list[str], top: int) -> list[Column]:
     cells = [np.array([c.strip() for c in frame[n].cat.categories.tolist()], object) for n in frame]
     codes = [frame[number].cat.codes.to_numpy() for number in frame]
     empty = np.all([(text == "")[code] for text, code in zip(cells, codes, strict=True)], axis=0)
@@ -164,4 +165,4 @@ def _sheet(frame: pd.DataFrame, headings: list[str], top: int) -> Sheet:
     for heading, text, code in zip(headings, cells, codes, strict=True):
         renumbered, used = pd.factorize(code[kept])
         columns.append(Column(heading, text[used].tolist(), renumbered, kept + top + 1))
-    return Sheet(columns)
+    return columns

@@ -19,16 +19,19 @@ _PARTS = {
     "minute": re.compile(r"minutes?|min"),
     "zone": re.compile(r"(time)?zone|tz|(utc)?offset"),
 }
+_ONLY_TIME = re.compile(r"(date|time|stamp|tag|epoch|start|local|utc?|gmt)+")
 _PLAIN = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d)?)?", re.ASCII)
 _COMPACT = re.compile(r"^((?:19|20)\d\d)(\d\d)(\d\d)(?:[T _]?(\d\d):?(\d\d)?:?(\d\d)?)?(?!\d)")
 _STAMP = re.compile(
-    r"(\w+[-/. ]+\w+[-/., ]+\d+|\d{4}-\d{3})\.?(?:[T ,_]+(?=\d)|(?![\d.]) *)(.*)", re.ASCII
+    r"((?:\d+|[A-Z]{3,9})[-/. ]+(?:\d+|[A-Z]{3,9})[-/., ]+\d+|\d{4}-\d{3})"
+    r"\.?(?:[T ,_]+(?=\d)|(?![\d.]) *)(.*)",
+    re.ASCII,
 )
 _CLOCK = re.compile(
     r"(?:(\d\d?)(?::([0-5]\d)(?::([0-5]\d)(?:[.,]\d+)?)?)? *([AP]M)?)? *(.*)", re.ASCII
 )
 _OFFSET = re.compile(r"(?:Z|UTC?|GMT)? ?(?:([-+])(0?\d|1[0-4])(?::?([0-5]\d))?)?(?: UTC)?")
-_ZONE_IN_HEADING = re.compile(
+_ZONE_NAME = re.compile(
     r"(?<![A-Z])((UTC?|GMT) ?[-+][\d:]+|LOCAL|LT|[CEW]ES?T|MES?Z|MSK|[ECMP][SD]?T|A[ECW][SD]T"
     r"|[BIJKH]ST|BJT|BRT|SGT|NZ[SD]T|(AFRICA|AMERICA|ASIA|AUSTRALIA|EUROPE|US)/\w+)(?![A-Z])"
 )
@@ -61,7 +64,7 @@ def read_stamps(sheet: Sheet) -> Stamps:
         month = parts["month"].parse(sheet.number) if "month" in parts else None
         local = dates(year, month, day).astype("M8[s]")
     else:
-        for column in (column for column in others if TIME_WORD.search(column.key)):
+        if column := next((c for c in others if TIME_WORD.search(c.key)), None):
             raise column.error(column.codes == 0, _NOT_A_TIME)
         raise JaxtecError("it has no column of times. Add one headed time: 2023-04-23 18:00.")
 
@@ -72,7 +75,7 @@ def read_stamps(sheet: Sheet) -> Stamps:
         local = local + seconds.astype("m8[s]")
     if "zone" in parts:
         offsets = np.where(np.isnan(offsets), parts["zone"].parse(_offset), offsets)
-    times = local - _completed(offsets, zoned).astype("m8[s]")
+    times = local - _completed(offsets, zoned, sheet.title).astype("m8[s]")
     # Daily rows at local midnight are about the date written, not the UT day before it.
     return Stamps(local if _at_midnight(local) else times, dated + clocks + [c for _, c in named])
 
@@ -83,9 +86,14 @@ def _holds_dates(column: Column) -> bool:
 
 
 def _preference(column: Column) -> tuple[bool, ...]:
-    """Among several columns of times: one called a time, in UT, with hours."""
-    in_ut = not _ZONE_IN_HEADING.search(column.heading.upper())
-    return bool(TIME_WORD.search(column.key)), in_ut, ":" in column.cells[0], "ut" in column.key
+    """Among several columns of times: "date" before "updated", then UT, then with hours."""
+    in_ut = not _ZONE_NAME.search(column.heading.upper())
+    return (
+        bool(_ONLY_TIME.fullmatch(column.key[:30])),
+        in_ut,
+        ":" in column.cells[0],
+        "ut" in column.key,
+    )
 
 
 def _at_midnight(times: np.ndarray) -> bool:
@@ -127,8 +135,7 @@ def _date_and_clock(cell: str) -> tuple[str, str]:
 
 def _dates(column: Column) -> np.ndarray:
     """Day and month may come in either order, provided that the whole column settles which."""
-    words = np.array([" ".join(w[:3] if w.isalpha() else w for w in re.findall(r"\w+", cell))
-                      for cell in column.cells])  # fmt: skip
+    words = [" ".join(re.findall(r"\d+|(?<![A-Z])[A-Z]{3}", cell)) for cell in column.cells]
 
     def read(form: str) -> np.ndarray:
         return pd.to_datetime(words, format=form, errors="coerce").to_numpy("M8[s]")[column.codes]
@@ -172,13 +179,20 @@ def _offset(zone: str) -> float:
     return (-seconds if match[1] == "-" else seconds) if zone else np.nan
 
 
-def _completed(offsets: np.ndarray, columns: list[Column]) -> np.ndarray:
+def _completed(offsets: np.ndarray, columns: list[Column], title: list[str]) -> np.ndarray:
     """Rows that state no zone are in the heading's, or else in UT."""
     unstated = np.isnan(offsets)
     if not unstated.any():
         return offsets
-    if zone := _ZONE_IN_HEADING.search(" ".join(column.heading for column in columns).upper()):
+    heading = " ".join(column.heading for column in columns).upper()
+    if zone := _ZONE_NAME.search(heading):
         return np.where(unstated, _offset(zone[0]), offsets)
     if offsets[~unstated].any():
         raise columns[-1].error(unstated, "{cell} has no time zone, unlike other rows. Add it.")
+    for line in title if unstated.all() and not re.search(r"UT|GMT", heading) else []:
+        if "TIME" in line.upper() and (zone := _ZONE_NAME.search(line.upper())):
+            raise JaxtecError(
+                f"its title mentions the time zone {zone[0]}, so the rows' times are ambiguous. "
+                "Put their offset in the heading: time (UTC) or time (UTC+2)."
+            )
     return np.zeros(len(offsets))

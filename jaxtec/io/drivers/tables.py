@@ -118,7 +118,8 @@ def _is_kp_in_tenths(column: Column, values: np.ndarray) -> bool:
     above_nine = (values > 9).any()
     if like_tenths and above_nine:
         return True
-    if above_nine or (like_tenths and {"3", "7"} <= set(column.cells)):
+    telling = len({"3", "7"} & set(column.cells)) + (column.key == "kpindex")  # OMNIWeb's heading
+    if above_nine or (like_tenths and telling > 1):
         raise column.error(
             values == np.nanmax(values),
             "{cell} is ambiguous: the column may hold Kp or Kp times 10. "
@@ -148,6 +149,7 @@ def _record(name: str, source: Source, times: np.ndarray, values: np.ndarray, st
     record = block_means(name, source, times, values, step)
     cadence = CATALOGUE[name].cadence_hours if name in CATALOGUE else step
     blocks = record.starts[~np.isnan(record.values)].astype(np.int64) // cadence
-    if step < cadence and np.diff(blocks).all():  # a daily value written once a day, say
+    # A daily value may be written once a day, and 2-hourly rows would straddle Kp's blocks.
+    if step < cadence and (np.diff(blocks).all() or cadence % step):
         return block_means(name, source, times, values, cadence)
     return record
