@@ -23,6 +23,7 @@ GROUPS = [
     "pmgc",
     "efficiency",
     "commands",
+    "reading",
 ]
 _BUDGET_S, _QUICK_BUDGET_S = 4.0, 1.0  # for the timed rounds of one case
 

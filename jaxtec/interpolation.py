@@ -25,7 +25,9 @@ def interpolate(
     epochs = maps.time.values.astype(times.dtype)
     grid, axes = Grid.of(maps.lat.values, maps.lon.values), (maps.lat.values, maps.lon.values)
     before, after = _neighbours(epochs, times)
-    late = (times - epochs[before]) / np.maximum(epochs[after] - epochs[before], np.timedelta64(1))
+    late = (times - epochs[before]) / np.maximum(
+        epochs[after] - epochs[before], np.timedelta64(1, "us")
+    )
 
     # Each point twice, once for each map, in order of epoch so that a map is read only once.
     epoch, weight = np.concatenate([before, after]), np.concatenate([1 - late, late])

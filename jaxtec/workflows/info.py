@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import xarray as xr
 
 from jaxtec.errors import JaxtecError
 from jaxtec.grid import Grid
@@ -144,6 +143,7 @@ def _drivers(paths: list[Path]) -> tuple[Facts | None, list[Path], list[str]]:
     from jaxtec.io.drivers.forms import read_file
     from jaxtec.io.drivers.merging import merge
     from jaxtec.io.drivers.records import UnknownFormError
+    from jaxtec.io.drivers.summary import summarize
 
     records, read, unknown, faults = [], [], [], []
     for path in paths:
@@ -158,19 +158,4 @@ def _drivers(paths: list[Path]) -> tuple[Facts | None, list[Path], list[str]]:
             faults.append(str(error))
     if not records:
         return None, unknown, faults
-    drivers = merge(records)
-    series = {str(name): _driver(values) for name, values in drivers.data_vars.items()}
-    return {"files": read, "series": series}, unknown, faults
-
-
-def _driver(values: xr.DataArray) -> Facts:
-    times = values.time.values[np.isfinite(values.values)]
-    facts = {name: values.attrs.get(name) for name in ("units", "sources")}
-    if not len(times):
-        return facts | {"start": None, "end": None, "coverage": 0.0, "longest_gap_hours": None}
-    return facts | {
-        "start": show(times[0]),
-        "end": show(times[-1]),
-        "coverage": float(len(times) / ((times[-1] - times[0]) / HOUR + 1)),
-        "longest_gap_hours": int(np.diff(times).max(initial=HOUR) / HOUR) - 1,
-    }
+    return {"files": read, "summary": summarize(merge(records)).split("\n")}, unknown, faults

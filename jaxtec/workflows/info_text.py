@@ -14,8 +14,9 @@ _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f]")  # a file's text must not steer 
 def survey_text(survey: Facts) -> str:
     blocks = [list(_maps(facts)) for facts in survey["maps"]]
     blocks += [["These maps cannot be used together.", why] for why in survey["conflicts"]]
-    if survey["drivers"]:
-        blocks.append(list(_drivers(survey["drivers"])))
+    if drivers := survey["drivers"]:
+        table = [f"  {line}" for line in drivers["summary"]]
+        blocks.append([f"Drivers: {_count(len(drivers['files']), 'file')}", *table])
     if survey["other_files"] and blocks:
         blocks.append([f"Neither maps nor drivers: {_names(survey['other_files'])}"])
     return "\n\n".join("\n".join(_CONTROLS.sub("?", line) for line in block) for block in blocks)
@@ -59,27 +60,6 @@ def _gaps(gaps: list[Facts]) -> Iterator[str]:
         yield _row("", f"{gap['after']} to {gap['before']} ({gap['hours_apart']:g} h): {effect}")
     if len(gaps) > _MOST_GAPS:
         yield _row("", f"and {len(gaps) - _MOST_GAPS:,} more, which --json lists")
-
-
-def _drivers(facts: Facts) -> Iterator[str]:
-    rows = [["name", "unit", "first", "last", "coverage", "longest gap", "sources"]]
-    for name, each in facts["series"].items():
-        gap = each["longest_gap_hours"]
-        rows.append(
-            [
-                name,
-                each["units"] or "",
-                each["start"] or "no values",
-                each["end"] or "",
-                f"{100 * each['coverage']:.1f} %",
-                f"{gap:,} h" if gap else "",
-                each["sources"] or "",
-            ]
-        )
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    yield f"Drivers: {_count(len(facts['files']), 'file')}"
-    for row in rows:
-        yield ("  " + "  ".join(map(str.ljust, row, widths))).rstrip()
 
 
 def _row(title: str, text: str) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 
 from jaxtec.times import parse_time
 
-_SIMULATED = "SIMULATED: made from simulated data. Not for real use."
+SIMULATED = "SIMULATED: made from simulated data. Not for real use."
 
 
 class Provenance(NamedTuple):
@@ -24,8 +24,8 @@ class Provenance(NamedTuple):
     @classmethod
     def from_remarks(cls, remarks: Sequence[str]) -> Self | None:
         found = re.search(r"^Forecast origin: (\S+) UT\nModel: ?(.*)", "\n".join(remarks), re.M)
-        return cls(parse_time(found[1]), found[2], _SIMULATED in remarks) if found else None
+        return cls(parse_time(found[1]), found[2], SIMULATED in remarks) if found else None
 
     def remarks(self) -> list[str]:
         origin = f"Forecast origin: {self.origin.astype('datetime64[s]')} UT"
-        return [origin, f"Model: {self.model:.53}", *[_SIMULATED] * self.simulated]
+        return [origin, f"Model: {self.model:.53}"]

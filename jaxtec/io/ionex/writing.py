@@ -13,7 +13,7 @@ from jaxtec import __version__
 from jaxtec.errors import JaxtecError
 from jaxtec.grid import Grid, resample
 from jaxtec.io.ionex import fields
-from jaxtec.io.ionex.provenance import Provenance
+from jaxtec.io.ionex.provenance import SIMULATED, Provenance
 from jaxtec.io.paths import PathLike, replacing
 from jaxtec.io.shell import Shell
 from jaxtec.times import HOUR
@@ -69,6 +69,7 @@ def _header(
 ) -> bytes:
     now = datetime.now(UTC)
     created = f"{now:%d}-{_MONTHS.split()[now.month - 1]}-{now:%y %H:%M}"
+    comments = [*[SIMULATED] * bool(day.attrs.get("simulated")), *comments]
     if "origin" in day.attrs:
         title = f"JAXTEC PREDICTED IONOSPHERE MAPS FOR DAY {times[0].item():%j, %Y}"
         comments = [title, *Provenance.from_attrs(day.attrs).remarks(), *comments]

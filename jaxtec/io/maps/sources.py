@@ -6,7 +6,7 @@ from pathlib import Path
 
 from jaxtec.errors import JaxtecError
 from jaxtec.io import limits
-from jaxtec.io.ionex.provenance import Provenance
+from jaxtec.io.ionex.provenance import SIMULATED, Provenance
 from jaxtec.io.ionex.reading import is_ionex, parse_ionex
 from jaxtec.io.maps import stores
 from jaxtec.io.maps.contents import Contents, Fields, NotMapsError
@@ -47,7 +47,7 @@ def _read_ionex(path: Path, rms: bool) -> tuple[Contents, Fields]:
         (tuple(ionex.lat.tolist()), tuple(ionex.lon.tolist())),
         Shell(ionex.height_km, ionex.radius_km),
         provenance,
-        bool(provenance and provenance.simulated),
+        SIMULATED in ionex.remarks,
         ionex.created,
     )
     return contents, {"tec": ionex.tec} | ({} if ionex.rms is None else {"rms": ionex.rms})

@@ -5,10 +5,11 @@ import math
 import re
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 import xarray as xr
@@ -34,7 +35,8 @@ _TECU_PER_UNIT = {
     r"(0\.1|1e-0?1|10-1)tecu": 0.1,
     r"(el\w*|1)?(m-2|/m2)": 1e-16,
 }
-_FILL_FROM = 999.0  # TECU; the highest ever observed is about 350
+_FILLS = (999, 999.9, 9999, 9999.9, 99999, 999999)  # often undeclared
+_SI_FROM, _HUGE_FILLS_FROM = 1e12, 1e19
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,14 @@ class _Field:
         with _faults_as_errors():
             stored = self.variable.isel({self.axes[0]: rows}).load().transpose(*self.axes).values
             values = (stored * self.scale).astype(np.float32, order="C")
-        return np.where(np.abs(values) < _FILL_FROM, values, np.float32(np.nan))
+        sizes = np.abs(values)
+        if (large := sizes >= _FILLS[0]).any():
+            sizes = sizes[large]
+            if ((sizes > _SI_FROM) & (sizes < _HUGE_FILLS_FROM)).any():
+                raise JaxtecError("its values are too large for TECU. Give them the units m-2")
+            fills = np.isin(sizes.astype(float).round(1), _FILLS) | (sizes >= _HUGE_FILLS_FROM)
+            values[large] = np.where(fills, np.nan, values[large])
+        return values
 
 
 def is_zarr(folder: Path) -> bool:
@@ -64,15 +73,18 @@ def engine_for(path: Path, start: bytes) -> str | None:
 
 @contextmanager
 def opened(path: Path, engine: str) -> Iterator[tuple[Contents, Fields]]:
-    source = io.BytesIO(read_unpacked(path)) if path.is_file() and is_packed(path) else path
-    with _faults_as_errors():
-        # Nothing is decoded or indexed until the sizes have been checked.
-        raw = xr.open_dataset(
-            source, engine=engine, decode_cf=False, cache=False, create_default_indexes=False
-        )
-    with raw:
+    with ExitStack() as stack:
+        source: Path | BinaryIO = path
+        if path.is_file() and is_packed(path):
+            source = io.BytesIO(read_unpacked(path))
         with _faults_as_errors():
-            store = _describe(raw)
+            if engine == "scipy" and source is path:  # given a name, it leaves a bad file open
+                source = stack.enter_context(path.open("rb"))
+            # Nothing is decoded or indexed until the sizes have been checked.
+            raw = xr.open_dataset(
+                source, engine=engine, decode_cf=False, cache=False, create_default_indexes=False
+            )
+            store = _describe(stack.enter_context(raw))
         yield store
 
 
@@ -187,8 +199,8 @@ def _grid(lat: np.ndarray, lon: np.ndarray) -> Axes:
 
 def _product(stated: str) -> Product:
     """Maps saved from `open_maps` keep their product, or the least of a mixture."""
-    found = re.findall(rf"(\w+)-({'|'.join(KINDS)})", stated)
-    if not found:
-        return Product(UNKNOWN_CENTRE, "final")
-    centres, kinds = zip(*found, strict=True)
+    found = re.findall(rf"(\w+)-({'|'.join(KINDS)})-?(\w*)", stated)
+    if len(found) <= 1:
+        return Product(*found[0]) if found else Product(UNKNOWN_CENTRE, "final")
+    centres, kinds, _ = zip(*found, strict=True)
     return Product(centres[0] if len(set(centres)) == 1 else "mixed", max(kinds, key=KINDS.index))
