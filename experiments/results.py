@@ -2,12 +2,15 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 import xarray as xr
 
 from jaxtec.verification.groups import OVERALL, Group
 from jaxtec.verification.scores import Scores
+
+Labelled = TypeVar("Labelled", xr.DataArray, xr.Dataset)
 
 
 @dataclass(frozen=True)
@@ -22,11 +25,17 @@ class Results:
         """A metric's mean over seeds; NaN in an empty group. "persistence" is always a name."""
         return float(self.by_seed(name, metric, group).mean())
 
-    def averaged(self, values: xr.DataArray) -> xr.DataArray:
-        """Any array of `scores` by model, as the mean over seeds of each variant."""
-        names = [*self.runs, "persistence"]
-        means = [values.sel(model=self._runs(name)).mean("model", skipna=False) for name in names]
-        return xr.concat(means, "model").assign_coords(model=names)
+    def averaged(self, values: Labelled) -> Labelled:
+        """The table, maps or case of `scores`, with each variant's mean over seeds as a model."""
+        variants = {run: name for name, runs in self.runs.items() for run in runs}
+        labels = [variants.get(run, run) for run in self.scores.names]
+        means = (
+            values.assign_coords(model=labels).groupby("model").mean(skipna=False, keep_attrs=True)
+        )
+        means = means.sel(model=list(dict.fromkeys(labels)))
+        if isinstance(values, xr.Dataset):  # grouping gives the truth and counts a model axis too
+            means.update({name: part for name, part in values.items() if "model" not in part.dims})
+        return means
 
     def change(
         self, name: str, reference: str, metric: str = "rmse", group: Group = OVERALL

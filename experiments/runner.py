@@ -20,7 +20,9 @@ from jaxtec.errors import JaxtecError
 from jaxtec.forecasting.forecaster import Forecaster
 from jaxtec.grid import Grid
 from jaxtec.io.paths import replacing
-from jaxtec.times import Period, show
+from jaxtec.series.maps import MapSeries
+from jaxtec.series.splits import PARTS, Split
+from jaxtec.times import Period
 from jaxtec.verification.contenders import Contender, Samples, common_samples, lineup
 from jaxtec.verification.scoring import score
 from jaxtec.workflows.datasets import Dataset, load_dataset
@@ -37,6 +39,7 @@ class Size:
     config: str
     settings: Settings = field(default_factory=dict)
     stride: int = 1  # keeps every so many rows and columns of the maps
+    held_out: Sequence[Period] = ()  # test data, whatever the split says
 
 
 @dataclass(frozen=True)
@@ -54,9 +57,10 @@ class Experiment:
     def dataset(self) -> Dataset:
         """Read and split once, so that all runs share it."""
         dataset, step = load_dataset(self.config()), self.size.stride
-        grid = dataset.split["train"].grid
+        split = _holding_out(dataset.split, self.size.held_out)
+        grid = split["train"].grid
         grid = Grid(grid.lat[::step], grid.lon[::step])
-        return replace(dataset, split={k: replace(s, grid=grid) for k, s in dataset.split.items()})
+        return replace(dataset, split={part: replace(split[part], grid=grid) for part in split})
 
     def train(
         self, name: str, changes: Settings | None = None, spec: str | None = None
@@ -109,11 +113,8 @@ class Experiment:
 
     def _heading(self) -> str:
         split = self.dataset.split
-        parts = "; ".join(
-            f"{part} {len(series)} maps, {show(series.times[0])[:10]} to {show(series.times[-1])[:10]}"
-            for part, series in split.items()
-            if series
-        )
+        days = {part: s.times.astype("datetime64[D]") for part, s in split.items() if s}
+        parts = "; ".join(f"{part} {len(d)} maps, {d[0]} to {d[-1]}" for part, d in days.items())
         rows, columns = split["train"].grid.shape
         kind = "SIMULATED maps" if self.dataset.simulated else "Maps"
         seeds = ", ".join(map(str, self.seeds))
@@ -156,6 +157,15 @@ def main(
     except KeyboardInterrupt:
         return 130
     return 0
+
+
+def _holding_out(split: Split, periods: Sequence[Period]) -> Split:
+    moved = [span for part in PARTS[:2] for span in split[part].within(periods).periods()]
+    if not moved:
+        return split
+    test = split["test"]
+    test = MapSeries.of(test.source, test.closing).within(test.periods() + moved)
+    return {part: split[part].without(periods) for part in PARTS[:2]} | {"test": test}
 
 
 def _seeds(text: str) -> list[int]:

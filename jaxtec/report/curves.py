@@ -5,6 +5,7 @@ from itertools import cycle
 from typing import Any
 
 import numpy as np
+import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
@@ -12,7 +13,6 @@ from matplotlib.ticker import MaxNLocator
 
 from jaxtec.verification.contenders import PERSISTENCE
 from jaxtec.verification.groups import ALL
-from jaxtec.verification.scores import Scores
 
 WIDTH = 9.0  # inches: 9 point text is still 7 point across a printed page
 Logs = Mapping[str, Sequence[Mapping[str, float]]]
@@ -23,17 +23,18 @@ _MARKERS = "os^DvPX"
 _LEGEND_COLUMNS = 4
 
 
-def lead_figure(scores: Scores) -> Figure:
-    table = scores.table.sel(year=ALL, level=ALL, zone=ALL).isel(lead=slice(1, None))
-    table = table.isel(lead=table.samples.values > 0)
-    figure, panels = _panels(1, 3, 2.9, scores.names)
+def lead_figure(table: xr.Dataset) -> Figure:
+    """From `Scores.table`."""
+    table = table.sel(year=ALL, level=ALL, zone=ALL).drop_sel(lead=0)
+    table, names = table.dropna("lead", subset=["rmse"]), table.model.values.tolist()
+    figure, panels = _panels(1, 3, 2.9, names)
     series = {
         "RMSE (TECU)": table.rmse,
         "MAE (TECU)": table.mae,
         "Skill against persistence (%)": 100 * table.skill,
     }
     for axes, (title, values) in zip(panels, series.items(), strict=True):
-        _lines(axes, scores.names, table.lead.values, values.values)
+        _lines(axes, names, table.lead.values, values.values)
         axes.set_title(title, loc="left", fontsize=10)
         axes.set_xlabel("Lead (h)", fontsize=9)
         axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 1.2, 2.4, 3, 6, 10], integer=True))
@@ -47,16 +48,16 @@ def lead_figure(scores: Scores) -> Figure:
     return figure
 
 
-def storm_figure(scores: Scores) -> Figure:
-    """Dst above each model's error, on one time axis."""
-    case = scores.case
-    figure, (above, below) = _panels(2, 1, 4.4, scores.names, sharex=True, height_ratios=(1, 2))
+def storm_figure(case: xr.Dataset) -> Figure:
+    """Dst above each model's error, on one time axis, from `Scores.case`."""
+    names = case.model.values.tolist()
+    figure, (above, below) = _panels(2, 1, 4.4, names, sharex=True, height_ratios=(1, 2))
     above.plot(case.time.values, case.dst.values, color="0.1", linewidth=1.3)
     for limit in (-30, -100):
         above.axhline(limit, color="0.5", linewidth=0.7, linestyle=":")
     above.set_ylabel("Dst (nT)", fontsize=9)
     scored = case.rmse.notnull().any("model").values
-    _lines(below, scores.names, case.time.values[scored], case.rmse.values[:, scored])
+    _lines(below, names, case.time.values[scored], case.rmse.values[:, scored])
     below.set_ylim(bottom=0)
     below.set_ylabel("RMSE (TECU)", fontsize=9)
     below.set_xlabel("Target hour (UT)", fontsize=9)

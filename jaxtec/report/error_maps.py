@@ -11,7 +11,6 @@ from matplotlib.ticker import MaxNLocator
 from jaxtec.report.curves import WIDTH
 from jaxtec.report.world import draw_map
 from jaxtec.times import HOUR
-from jaxtec.verification.scores import Scores
 
 _COLUMNS = 3
 _MARGIN, _GAP, _TITLE, _BAR = 0.42, 0.08, 0.24, 0.62  # inches
@@ -41,18 +40,17 @@ class Panel(NamedTuple):
     scale: Scale
 
 
-def error_figure(scores: Scores, metric: str) -> Figure:
-    maps = scores.maps()[metric]
-    scale = Scale.of(f"{metric.upper()} (TECU)", "magma_r", maps)
-    return sheet([Panel(name, maps.sel(model=name), scale) for name in scores.names])
+def error_figure(maps: xr.DataArray) -> Figure:
+    """From the RMSE or MAE of `Scores.maps`."""
+    scale = Scale.of(f"{str(maps.name).upper()} (TECU)", "magma_r", maps)
+    return sheet([Panel(name, maps.sel(model=name), scale) for name in maps.model.values])
 
 
-def difference_figure(scores: Scores, metric: str, reference: str) -> Figure:
+def difference_figure(maps: xr.DataArray, reference: str) -> Figure:
     """Positive and blue where a model's error is smaller than the reference's."""
-    maps = scores.maps()[metric]
     gains = maps.sel(model=reference, drop=True) - maps.drop_sel(model=reference)
     gains = gains.transpose("model", ...)
-    label = f"{metric.upper()} of {reference} minus the model's (TECU): blue is better"
+    label = f"{str(maps.name).upper()} of {reference} minus the model's (TECU): blue is better"
     scale = Scale.of(label, "RdBu", gains)
     return sheet([Panel(name, gains.sel(model=name), scale) for name in gains.model.values])
 
@@ -63,16 +61,16 @@ def shown_lead(case: xr.Dataset) -> int:
     return int(leads[np.abs(case.origin + leads * HOUR - case.centre).argmin()])
 
 
-def forecast_figure(scores: Scores) -> Figure:
-    """A row of truth, forecast and error for each model."""
-    case = scores.case.sel(lead=shown_lead(scores.case))
+def forecast_figure(case: xr.Dataset) -> Figure:
+    """A row of truth, forecast and error for each model, from `Scores.case`."""
+    case = case.sel(lead=shown_lead(case))
     errors = case.tec - case.truth
     tec = Scale.of("Vertical TEC (TECU)", "viridis", case.truth.expand_dims("model"))
     error = Scale.of("Forecast minus observed (TECU)", "RdBu_r", errors)
     return sheet(
         [
             panel
-            for name in scores.names
+            for name in case.model.values
             for panel in (
                 Panel("Observed", case.truth, tec),
                 Panel(name, case.tec.sel(model=name), tec),

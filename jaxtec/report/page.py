@@ -25,13 +25,16 @@ def write_report(
 ) -> None:
     case, lead = scores.case, error_maps.shown_lead(scores.case)
     has_dst = bool(case.dst.notnull().any())
-    figures = {"lead": curves.lead_figure(scores), "forecast": error_maps.forecast_figure(scores)}
-    for metric in ("rmse", "mae"):
-        figures[metric] = error_maps.error_figure(scores, metric)
+    figures = {
+        "lead": curves.lead_figure(scores.table),
+        "forecast": error_maps.forecast_figure(case),
+    }
+    for metric, maps in scores.maps()[["rmse", "mae"]].items():
+        figures[f"{metric}"] = error_maps.error_figure(maps)
         if len(scores.names) > 1:
-            figures[f"{metric}_gain"] = error_maps.difference_figure(scores, metric, reference)
+            figures[f"{metric}_gain"] = error_maps.difference_figure(maps, reference)
     if has_dst:
-        figures["storm"] = curves.storm_figure(scores)
+        figures["storm"] = curves.storm_figure(case)
     if logs:
         figures["training"] = curves.training_figure(logs, scores.names)
 
