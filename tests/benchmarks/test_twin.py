@@ -4,6 +4,7 @@ import jax
 import numpy as np
 import pytest
 
+from jaxtec import ops
 from jaxtec.grid import Grid
 from jaxtec.models.counting import example_inputs
 from jaxtec.models.pmgc import PMGC
@@ -22,7 +23,7 @@ SETTINGS = {
     "blocks": 1,
     "hidden": 10,
     "axial_sizes": (3, 5),
-    "kernel_sizes": (3, 5),
+    "kernel_sizes": (3, 3),
     "bands": 3,
     "prototypes": 2,
     "fusion_groups": 2,
@@ -75,5 +76,6 @@ def test_residual_and_every_gradient_agree():
     ids=["odd globe", "region"],
 )
 def test_residual_agrees_on_grids_that_need_padding(grid):
-    apply, parameters, _, theirs = random_case(grid, blocks=2, axial_sizes=(5, 7))
-    assert_close(torch.tensor(np.array(jax.jit(apply)(parameters))), theirs)
+    apply, parameters, _, theirs = random_case(grid, blocks=2, kernel_sizes=(3, 5, 7))
+    with ops.reference_forms():
+        assert_close(torch.tensor(np.array(jax.jit(apply)(parameters))), theirs)

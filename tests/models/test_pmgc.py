@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from flax.traverse_util import flatten_dict
 
+from jaxtec import ops
 from jaxtec.errors import JaxtecError
 from jaxtec.grid import Grid
 from jaxtec.models.counting import count, example_inputs
@@ -34,6 +35,13 @@ TINY = PMGC(
 SHAPES = example_inputs(GRID, 6, 3, drivers=2, batch=2)
 
 
+@pytest.fixture(autouse=True)
+def plain_forms():
+    """What a GPU runs. They compile fast, and the twin's tests cover the CPU's forms."""
+    with ops.reference_forms():
+        yield
+
+
 def random_like(shapes):
     random = np.random.default_rng(0)
     return jax.tree.map(
@@ -41,7 +49,7 @@ def random_like(shapes):
     )
 
 
-INPUTS = random_like(SHAPES)
+INPUTS = jax.device_put(random_like(SHAPES))
 
 
 def variable_shapes(model, inputs=SHAPES):
@@ -108,7 +116,7 @@ def test_a_missing_driver_differs_from_a_zero_and_its_value_is_never_read():
 
 
 def test_samples_are_independent_and_frames_before_the_history_are_ignored():
-    frames, drivers = INPUTS.frames.copy(), INPUTS.drivers.copy()
+    frames, drivers = np.array(INPUTS.frames), np.array(INPUTS.drivers)
     frames[0, 0] = frames[1] = drivers[1] = 3
     np.testing.assert_allclose(output(frames=frames, drivers=drivers)[0], output()[0], atol=1e-6)
 
@@ -124,11 +132,29 @@ def test_bfloat16_stays_close_and_returns_float32():
     assert np.linalg.norm(rough - output()) < 0.05 * np.linalg.norm(output())
 
 
-def test_a_zero_head_starts_at_zero_without_drivers_too():
+def test_bfloat16_has_float32_gradients_and_convolves_in_bfloat16_on_a_gpu():
+    model = TINY.clone(dtype=jnp.bfloat16)
+    gradient = jax.jit(jax.grad(lambda variables: model.apply(variables, INPUTS).sum()))
+    traced = gradient.trace(variable_shapes(model))
+    assert {leaf.dtype for leaf in jax.tree.leaves(traced.out_info)} == {np.dtype("float32")}
+    lines = traced.lower(lowering_platforms=("cuda",)).as_text().splitlines()
+    convolutions = [line for line in lines if "stablehlo.convolution" in line]
+    assert convolutions
+    assert all("xf32>" not in line for line in convolutions)
+
+
+def test_it_runs_without_drivers_and_a_zero_head_starts_at_zero():
     inputs = INPUTS._replace(drivers=INPUTS.drivers[..., :0], known=INPUTS.known[..., :0])
-    start = jax.jit(TINY.clone(zero_head=True).init_with_output)
-    residual, _ = start(jax.random.key(0), inputs)
-    np.testing.assert_array_equal(residual, np.zeros((2, 3, 7, 12)))
+    variables = random_like(variable_shapes(TINY, inputs))
+    apply = jax.jit(TINY.apply)
+    assert np.all(np.abs(apply(variables, inputs)) > 0)
+
+    @jax.jit
+    def fresh_readout(key):
+        return TINY.clone(zero_head=True).init(key, inputs)["params"]["decoder"]["readout"]
+
+    variables["params"]["decoder"]["readout"] = fresh_readout(jax.random.key(0))
+    np.testing.assert_array_equal(apply(variables, inputs), np.zeros((2, 3, 7, 12)))
 
 
 @pytest.mark.parametrize("shape", [(71, 72), (179, 360), (32, 64), (5, 9), (1, 1)])
