@@ -24,6 +24,7 @@ GROUPS = [
     "efficiency",
     "commands",
     "reading",
+    "study",
 ]
 _BUDGET_S, _QUICK_BUDGET_S = 4.0, 1.0  # for the timed rounds of one case
 

@@ -71,16 +71,25 @@ class Encoder(nn.Module):
     ) -> Float[Array, "batch lat lon feature"]:
         if not self.hidden:
             raise JaxtecError("network.hidden needs the width of each layer, such as 32,32,16.")
-        layers = [
-            Gates(
-                self.param(
-                    f"kernel_{number}", nn.initializers.lecun_normal(), (3, 3, below + own, 4 * own)
-                ),
-                self.param(f"bias_{number}", _open_forget_gate, own),
-            )
-            for number, (below, own) in enumerate(pairwise((fields.shape[-1], *self.hidden)))
-        ]
+        widths = enumerate(pairwise((fields.shape[-1], *self.hidden)))
+        layers = [Layer(below, own, name=f"layer_{number}")() for number, (below, own) in widths]
         return conv_lstm(fields, layers, wrap=self.wrap)
+
+
+class Layer(nn.Module):
+    """One layer's weights: a single 3x3 convolution makes all four gates."""
+
+    inputs: int
+    width: int
+
+    @nn.compact
+    def __call__(self) -> Gates:
+        shape = 3, 3, self.inputs + self.width, 4 * self.width
+        open_forget_gate = np.repeat(np.float32([0, 1, 0, 0]), self.width)
+        return Gates(
+            self.param("kernel", nn.initializers.lecun_normal(), shape),
+            self.param("bias", nn.initializers.constant(open_forget_gate), shape[-1:]),
+        )
 
 
 def driver_features(
@@ -115,7 +124,3 @@ def _resized(maps: Array, rows: np.ndarray, columns: np.ndarray) -> Array:
     # Full precision, or an accelerator would round the maps on their way through.
     weights = np.float32(rows), np.float32(columns)
     return jnp.einsum("btij,ik,jl->btkl", maps, *weights, precision="highest")
-
-
-def _open_forget_gate(key: Array, width: int) -> Array:
-    return jnp.repeat(jnp.array([0.0, 1.0, 0.0, 0.0]), width)
