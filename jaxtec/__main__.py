@@ -1,5 +1,5 @@
 """`python -m jaxtec` is the `jaxtec` command."""
 
-from jaxtec.cli import main
+from jaxtec.cli import program
 
-raise SystemExit(main())
+program()

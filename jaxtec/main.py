@@ -2,7 +2,8 @@
 
 import sys
 
-from jaxtec.cli import main
+from jaxtec.cli import program
 
 if __name__ == "__main__":
-    raise SystemExit(main(["train", *sys.argv[1:]]))
+    sys.argv.insert(1, "train")
+    program()

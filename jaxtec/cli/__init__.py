@@ -1,6 +1,7 @@
 """Argument parsing. Each command's module has `add_arguments(parser)` and `run(arguments)`."""
 
 import argparse
+import gc
 import logging
 import sys
 from collections.abc import Sequence
@@ -18,6 +19,15 @@ COMMANDS = {
     "evaluate": "score models on the same samples and write a report",
     "describe": "list a model's layers, parameters and arithmetic",
 }
+
+
+def program() -> None:
+    """The command as a process of its own."""
+    # Importing JAX and xarray, and leaving again, otherwise spends 0.4 s looking for garbage.
+    gc.set_threshold(100_000)
+    code = main()
+    gc.freeze()
+    raise SystemExit(code)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

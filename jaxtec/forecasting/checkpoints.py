@@ -40,15 +40,15 @@ class Checkpoint:
 
 def save(workdir: Path, checkpoint: Checkpoint, keep: int | None) -> None:
     """Adds a checkpoint, whole or not at all, then removes the others except step `keep`."""
-    arrays = flatten({"best": checkpoint.best.variables, "state": checkpoint.state})
+    tree = {"best": checkpoint.best.variables, "state": checkpoint.state}
+    arrays = {name: array for name, array in flatten(tree).items() if array.size}
     text = json.dumps({"model": describe(checkpoint.best), "progress": checkpoint.progress})
     header = {"version": FORMAT_VERSION, "checksum": checksum(text, arrays), "text": text}
-    # One vector, because Orbax spends milliseconds on each array however small it is.
-    header["arrays"] = {name: [array.dtype.str, array.shape] for name, array in arrays.items()}
-    packed = np.concatenate([array.reshape(-1).view(np.uint8) for array in arrays.values()])
+    # Orbax refuses arrays without elements, such as the scalers of no drivers.
+    header["empty"] = [name for name in flatten(tree) if name not in arrays]
     path = (workdir / FOLDER / str(checkpoint.step)).resolve()
     try:
-        orbax.PyTreeCheckpointer().save(path, {"bytes": packed}, force=True, custom_metadata=header)
+        orbax.PyTreeCheckpointer().save(path, unflatten(arrays), force=True, custom_metadata=header)
     except (OSError, ValueError) as error:  # TensorStore reports a full disk as a ValueError
         raise JaxtecError(
             f"Could not write {path}: {_first_line(error)}. Earlier checkpoints are intact: "
@@ -96,12 +96,10 @@ def _read(path: Path) -> Checkpoint:
     checkpointer = orbax.PyTreeCheckpointer()
     header = checkpointer.metadata(path).custom_metadata
     require_known_version(header["version"], FORMAT_VERSION, path)
-    packed, arrays, start = checkpointer.restore(path)["bytes"], {}, 0
-    for name, (dtype, shape) in header["arrays"].items():
-        arrays[name] = np.ndarray(shape, dtype, packed, start).copy()
-        start += arrays[name].nbytes
+    arrays = flatten(checkpointer.restore(path))
     if checksum(header["text"], arrays) != header["checksum"]:
         raise ValueError("its checksum is wrong")
+    arrays |= {name: np.zeros(0, np.float32) for name in header["empty"]}
     tree, stored = unflatten(arrays), json.loads(header["text"])
     best = rebuild(stored["model"], tree["best"])
     return Checkpoint(int(path.name), best, tree["state"], stored["progress"])

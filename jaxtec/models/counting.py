@@ -55,6 +55,7 @@ def example_inputs(
             shaped(history, drivers, dtype=bool),
             shaped(),
             shaped(),
+            None,
         )
     )
 

@@ -8,17 +8,29 @@ from jaxtyping import Array, Bool, Float
 
 from jaxtec.grid import Grid
 
+# TEC has no channel axis; other fields have one.
+Correction = Float[Array, "batch lead lat lon *channel"]
+
+
+class Lesson(NamedTuple):
+    """What a network's own training rule may read. A forecast never has one."""
+
+    targets: Float[Array, "batch lead lat lon *channel"]  # scaled; the prior where unobserved
+    observed: Bool[Array, "batch lead lat lon *channel"]
+    progress: Float[Array, ""]  # through the run, from 0 to 1
+
 
 class NetworkInputs(NamedTuple):
     """Scaled inputs, oldest first; the last frame is the origin's."""
 
-    frames: Float[Array, "batch context lat lon"]
+    frames: Float[Array, "batch context lat lon *channel"]
     present: Bool[Array, "batch context"]
-    prior: Float[Array, "batch lead lat lon"]  # the forecast that the network corrects
+    prior: Float[Array, "batch lead lat lon *channel"]  # the forecast that the network corrects
     drivers: Float[Array, "batch time driver"]  # a typical value where unknown; there may be none
     known: Bool[Array, "batch time driver"]
     hour: Float[Array, " batch"]
     day_of_year: Float[Array, " batch"]
+    lesson: Lesson | None = None
 
 
 class Network(nn.Module):
@@ -33,7 +45,12 @@ class Network(nn.Module):
     dtype: Any = jnp.float32
     history: int = 48  # the newest frames, which always exist
 
-    def __call__(
-        self, inputs: NetworkInputs, train: bool = False
-    ) -> Float[Array, "batch lead lat lon"]:
+    def __call__(self, inputs: NetworkInputs, train: bool = False) -> Correction:
+        """A result with the shape of `inputs.prior`."""
         raise NotImplementedError
+
+    @nn.nowrap
+    def recent(self, inputs: NetworkInputs) -> Float[Array, "batch time lat lon channel"]:
+        """The frames of the history, always with a channel axis."""
+        frames = inputs.frames[:, -self.history :]
+        return frames.reshape(*frames.shape[:4], -1)

@@ -76,12 +76,18 @@ class Predictor:
             tec = scale.corrected(base, self.network.apply(variables["network"], scaled))
         return jnp.maximum(self._with_unseen_leads(tec, inputs)[:, :hours], 0)
 
-    def in_training(self, variables: Variables, batch: Batch, key: Array) -> TrainingOutput:
+    def in_training(
+        self, variables: Variables, batch: Batch, key: Array, progress: Array
+    ) -> TrainingOutput:
+        from jaxtec.models.network import Lesson
+
         assert self.network is not None
         scaled, base, scale = self.network_inputs(variables, batch.inputs)
+        observed = jnp.isfinite(batch.targets)
+        targets = scale.scaled(jnp.where(observed, batch.targets, base))
         correction, state = self.network.apply(
             variables["network"],
-            scaled,
+            scaled._replace(lesson=Lesson(targets, observed, progress)),
             train=True,
             rngs={"noise": key},
             mutable=["losses", "batch_stats"],

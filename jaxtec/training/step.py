@@ -25,8 +25,8 @@ def make_train_step(
     settings = config.train
     optimizer = make_optimizer(settings, steps)
 
-    def device_gradients(shared: tuple[Variables, Array, Array], batch: Batch) -> Any:
-        variables, key, observed = shared
+    def device_gradients(shared: tuple[Variables, Array, Array, Array], batch: Batch) -> Any:
+        variables, key, observed, progress = shared
         parts = _micro_batches(batch, settings.micro_batch)
         count = len(parts.targets)
         state = dict(variables["network"])
@@ -34,7 +34,7 @@ def make_train_step(
 
         def loss_of(parameters: Any, state: Any, part: Batch, key: Array) -> tuple[Array, Any]:
             network = {"network": {**state, "params": parameters}}
-            output = predictor.in_training(variables | network, part, key)
+            output = predictor.in_training(variables | network, part, key, progress)
             total = masked_sum(settings.loss, output.error, jnp.isfinite(part.targets))
             loss = total / observed + output.auxiliary_loss / (count * mesh.size)
             return loss, state | output.network_state
@@ -56,7 +56,7 @@ def make_train_step(
         batch = _with_dropped_drivers(batch, settings.driver_dropout, dropout_key)
         observed = jnp.maximum(jnp.isfinite(batch.targets).sum(dtype=jnp.float32), 1)
         (loss, gradients), network = sharding.over_batch(device_gradients, mesh, gather=False)(
-            (state.variables, noise_key, observed), batch
+            (state.variables, noise_key, observed, state.step / steps), batch
         )
         parameters = state.variables["network"]["params"]
         updates, optimizer_state = optimizer.update(gradients, state.optimizer, parameters)
