@@ -1,6 +1,7 @@
 """Time and peak memory of whole commands on 2 to 20 years of simulated hourly IONEX files.
 
-Twenty years need 7 GB of temporary disk space.
+The shortest span shows what the commands need whatever the data. Twenty years need
+7 GB of temporary disk space.
 """
 
 import argparse
@@ -15,11 +16,18 @@ from pathlib import Path
 from benchmarks.generated import FIRST_DAY, write_days
 
 _DAYS_A_YEAR = 365.25
+# A child's peak memory starts at its parent's, so a small process stands in between.
+_METER = """
+import resource, subprocess, sys
+subprocess.check_call(sys.argv[1:])
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
+"""
 
 
 def main(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.scale", description=__doc__)
-    parser.add_argument("--years", type=float, nargs="+", default=[2, 6, 20])
+    parser.add_argument("--years", type=float, nargs="+", default=[0.1, 2, 20])
     years = parser.parse_args(argv).years
     with tempfile.TemporaryDirectory(prefix="jaxtec-scale-") as scratch:
         files = write_days(Path(scratch, "all"), round(max(years) * _DAYS_A_YEAR))
@@ -59,21 +67,19 @@ def _measurements(files: list[Path], scratch: Path) -> Iterator[tuple[str, float
 
 
 def _run(words: list[str], folder: Path) -> tuple[float, float, int]:
-    start, log = time.perf_counter(), folder / "log"
-    with log.open("w") as output:
-        process = subprocess.Popen(
-            [sys.executable, "-m", "jaxtec", *words],
-            cwd=folder,
-            env=os.environ | {"JAXTEC_CACHE": str(folder / "cache")},
-            stdout=output,
-            stderr=output,
-        )
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        sys.exit(f"jaxtec {' '.join(words)} failed:\n{log.read_text()}")
-    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, peak
+    start = time.perf_counter()
+    result = subprocess.run(
+        [sys.executable, "-c", _METER, sys.executable, "-m", "jaxtec", *words],
+        cwd=folder,
+        env=os.environ | {"JAXTEC_CACHE": str(folder / "cache")},
+        capture_output=True,
+        text=True,
+    )
+    if result.returncode:
+        sys.exit(f"jaxtec {' '.join(words)} failed:\n{result.stderr}")
+    cpu, peak = result.stdout.split()[-2:]
+    bytes_per_unit = 1 if sys.platform == "darwin" else 1024
+    return time.perf_counter() - start, float(cpu), int(peak) * bytes_per_unit
 
 
 if __name__ == "__main__":

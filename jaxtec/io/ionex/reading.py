@@ -1,7 +1,7 @@
 """The IONEX parser.
 
-Only a map whose layout differs from the one before it is read line by line. The others are
-checked against that layout and decoded as arrays.
+Only a map whose layout differs from the one before it, in this file or the last, is read line by
+line. The others are checked against that layout and decoded as arrays.
 """
 
 import math
@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import lru_cache
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -64,6 +64,7 @@ def parse_ionex(content: bytes, rms: bool = True) -> Ionex:
 class _Layout(NamedTuple):
     """Where a map's values are, counted from the end of its epoch line."""
 
+    axes: list[float]  # as in the header
     length: int
     starts: np.ndarray  # (lat, lon)
     others: np.ndarray  # the positions of all bytes but the values
@@ -73,12 +74,13 @@ class _Layout(NamedTuple):
 
 
 class _Parser:
+    latest_layout: ClassVar[_Layout | None] = None
+
     def __init__(self, content: bytes, wanted: tuple[str, ...]) -> None:
         self.wanted = wanted
         self.content, self.bytes = content, np.frombuffer(content, np.uint8)
         self.position = self.line_start = self.side_lines = 0
         self.exponent = -1
-        self.layout: _Layout | None = None
 
     def parse(self) -> Ionex:
         records, remarks = self._header()
@@ -95,6 +97,7 @@ class _Parser:
         declared = round(_number(record("# OF MAPS IN FILE")))
         lat_axis = _columns(record("LAT1 / LAT2 / DLAT"), 3)
         self.lon_axis = _columns(record("LON1 / LON2 / DLON"), 3)
+        self.axes = lat_axis + self.lon_axis
         self.shape = _length(*lat_axis, 90), _length(*self.lon_axis, 360)
         limits.require_size(declared, *self.shape, 3 * limits.IONEX_MAPS)
         self.lat = np.linspace(lat_axis[0], lat_axis[1], self.shape[0]).round(6)
@@ -164,14 +167,15 @@ class _Parser:
         return tec, rms
 
     def _map(self, wanted: bool) -> np.ndarray:
-        start, layout, inherited = self.position, self.layout, self.exponent
+        start, layout, inherited = self.position, _Parser.latest_layout, self.exponent
         body = self.bytes[start:]
         if not (
             layout
+            and layout.axes == self.axes
             and layout.length <= len(body)
             and body.take(layout.others).tobytes() == layout.skeleton
         ):
-            layout = self.layout = self._scan_layout()
+            layout = _Parser.latest_layout = self._scan_layout()
         self.line_start, self.position = start, start + layout.length
         self.exponent = inherited if layout.last_exponent is None else layout.last_exponent
         if not wanted:
@@ -213,7 +217,9 @@ class _Parser:
             is_other[character:][starts] = False
         others = np.flatnonzero(is_other)
         skeleton = self.bytes[start:].take(others).tobytes()
-        return _Layout(len(is_other), starts, others, skeleton, exponents, self.stated_exponent)
+        return _Layout(
+            self.axes, len(is_other), starts, others, skeleton, exponents, self.stated_exponent
+        )
 
     def _line(self) -> bytes:
         start = self.line_start = self.position

@@ -11,6 +11,7 @@ import numpy as np
 import xarray as xr
 from xarray.backends import BackendArray
 from xarray.core import indexing
+from xarray.indexes import PandasIndex
 
 from jaxtec.errors import JaxtecError
 from jaxtec.grid import Grid, resample
@@ -24,6 +25,7 @@ from jaxtec.times import TimeLike, parse_time, show
 log = logging.getLogger(__name__)
 
 IN_MEMORY_BYTES = 200 * 2**20  # a year of hourly IONEX maps takes 173 MiB
+_DIMS = ("time", "lat", "lon")
 Field = Literal["tec", "rms"]
 
 
@@ -83,12 +85,12 @@ class MapArchive:
             attrs["simulated"] = 1
         stack = indexing.LazilyIndexedArray(_Stack(self.files, field, picks, self.axes))
         values = indexing.MemoryCachedArray(indexing.CopyOnWriteArray(stack))
-        coords = {
-            "time": picks.times.astype("datetime64[ns]"),
-            "lat": np.array(self.axes[0]),
-            "lon": np.array(self.axes[1]),
-        }
-        return xr.Dataset({field: xr.Variable(tuple(coords), values, attrs)}, coords)[field]
+        axes = picks.times.astype("datetime64[ns]"), *map(np.array, self.axes)
+        indexes = {name: PandasIndex(axis, name) for name, axis in zip(_DIMS, axes, strict=True)}
+        coords = {name: index.create_variables()[name] for name, index in indexes.items()}
+        # The usual constructor's copies and checks take a fifth as long as reading a file.
+        variable = xr.Variable(_DIMS, values, attrs)
+        return xr.DataArray(variable, coords, name=field, indexes=indexes, fastpath=True)
 
 
 class _Stack(BackendArray):
