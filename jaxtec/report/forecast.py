@@ -11,20 +11,20 @@ from matplotlib.image import AxesImage
 from matplotlib.ticker import MaxNLocator
 from PIL import Image
 
-from jaxtec.io.ionex.provenance import Provenance
 from jaxtec.io.paths import replacing
 from jaxtec.report.world import draw_map, pixels
 from jaxtec.times import HOUR, parse_time, show
 
 _LABELS = {"tec": "Vertical TEC (TECU)", "rms": "Expected RMS error (TECU)"}
 _COLOURS = {"tec": "viridis", "rms": "magma"}  # both rise evenly in lightness
+_SIMULATED = "SIMULATED: not for real use"
 _COLUMNS = 3
 _FRAME_MILLISECONDS = 160
 
 
 def write_pictures(forecast: xr.Dataset, stem: Path) -> list[Path]:
     """Writes `stem.png` and `stem.gif`."""
-    comment = "\n".join(Provenance.from_attrs(forecast.attrs).remarks())
+    comment = _source(forecast) + f". {_SIMULATED}" * bool(forecast.attrs["simulated"])
     paths = [stem.with_suffix(".png"), stem.with_suffix(".gif")]
     for path, write in zip(paths, (_write_sheet, _write_animation), strict=True):
         with replacing(path) as partial:
@@ -101,12 +101,15 @@ def _write_animation(forecast: xr.Dataset, path: Path, comment: str) -> None:
 def _head(figure: Figure, forecast: xr.Dataset, left: float, size: int) -> None:
     line = 1.5 * size / 72 / figure.get_figheight()
     figure.text(left, 1 - 1.1 * line, "Ionospheric TEC forecast", size=size, weight="bold")
-    origin = show(parse_time(forecast.attrs["origin"]))
-    source = f"From maps up to {origin} UT. Model: {forecast.attrs['model']}"
+    source = _source(forecast)
     figure.text(left, 1 - 1.9 * line, source, size=0.75 * size, color="0.3", parse_math=False)
     if forecast.attrs["simulated"]:
-        warning = "SIMULATED: not for real use"
-        figure.text(0.98, 1 - 1.1 * line, warning, size=size, color="#b3261e", ha="right")
+        figure.text(0.98, 1 - 1.1 * line, _SIMULATED, size=size, color="#b3261e", ha="right")
+
+
+def _source(forecast: xr.Dataset) -> str:
+    origin = show(parse_time(forecast.attrs["origin"]))
+    return f"From maps up to {origin} UT. Model: {forecast.attrs['model']}"
 
 
 def _draw(axes: Axes, forecast: xr.Dataset, name: str, step: int) -> AxesImage:

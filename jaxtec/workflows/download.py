@@ -56,7 +56,9 @@ def download(
         )
 
     outcomes = fetch(items, connection or Connection())
-    problems, gaps, pending = [], [], []
+    problems: list[str] = []
+    gaps: list[str] = []
+    pending: list[str] = []
     for outcome in outcomes:
         item = outcome.item
         if outcome.failure:

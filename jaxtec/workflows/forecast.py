@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -106,8 +107,7 @@ def issue(
 
         files += write_pictures(forecast, stem)
     names = model.shape.drivers
-    unknown = np.isnan(known_at(drivers, names, np.array([origin]))[0])
-    missing = [name for name, is_unknown in zip(names, unknown, strict=True) if is_unknown]
+    missing = list(compress(names, np.isnan(known_at(drivers, names, np.array([origin]))[0])))
     dates = [day.time.values[0].astype("datetime64[D]") for day in days]
     return Issued(forecast, files, kept, dates, complete, missing)
 

@@ -176,6 +176,20 @@ def test_simulated_maps_never_take_the_place_of_real_days(run, maps, tmp_path):
     assert [Path(file).read_bytes() for file in real] == before
 
 
+@pytest.mark.parametrize("simulated", [False, True])
+def test_a_folder_of_several_runs_reads_back_as_the_newest(run, monkeypatch, tmp_path, simulated):
+    use_model(monkeypatch, horizon=48, simulated=simulated)
+    run("--origin", "2023-12-30T20:00")
+    newest = run("--origin", "2023-12-31T20:00")
+    folder = jaxtec.open_maps(tmp_path / "out")
+    assert bool(folder.attrs.get("simulated")) == simulated
+    np.testing.assert_allclose(
+        folder.sel(time="2024-01-01T12"), tec_at("2023-12-31T12"), atol=0.101
+    )
+    observed = jaxtec.open_maps(newest["files"][1]).sel(time="2023-12-31T12")
+    np.testing.assert_allclose(folder.sel(time="2023-12-31T12"), observed, atol=0.101)
+
+
 def test_data_files_do_not_wait_for_pictures(run, monkeypatch, tmp_path):
     def fail(*_):
         raise OSError("no room")
