@@ -143,9 +143,8 @@ def _dates(column: Column) -> np.ndarray:
     days = np.full(len(column.rows), np.datetime64("NaT", "s"))
     for form in _CLEAR_DATES:
         days = np.where(np.isnat(days), read(form), days)
-    forms = _RIVAL_DATES
-    if all("." in cell for cell in column.cells):  # nobody writes 04.23.2023
-        forms = tuple(form for form in forms if form.startswith("%d"))
+    dotted = all("." in cell for cell in column.cells)  # nobody writes 04.23.2023
+    forms = [form for form in _RIVAL_DATES if form.startswith("%d") or not dotted]
     readings = [np.where(np.isnat(days), read(form), days) for form in forms]
     best, *rivals = sorted(readings, key=lambda reading: np.isnat(reading).sum())
     if np.isnat(best).any():
