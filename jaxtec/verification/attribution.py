@@ -19,6 +19,9 @@ from jaxtec.times import HOUR
 from jaxtec.verification.contenders import Contender, Samples
 from jaxtec.verification.groups import LEVELS, Disturbance, level_classes
 
+# Rare levels get several probes an origin, for a sampling error of about 5 % in each.
+_PROBES_A_LEVEL, _MOST_PROBES = 256, 16
+
 
 def attribute(model: Forecaster, samples: Samples) -> xr.Dataset:
     """Two root-mean-square changes of the forecast, in TECU and to first order, on (level, driver).
@@ -34,15 +37,17 @@ def attribute(model: Forecaster, samples: Samples) -> xr.Dataset:
     origins, examples = samples.origins, samples.examples(model.shape)
     disturbance = Disturbance(samples.drivers, origins[0], origins[-1])
     at = disturbance.index(origins)
+    classes = level_classes(disturbance.dst[at])
+    probes = np.minimum(-(-_PROBES_A_LEVEL // np.bincount(classes)[classes]), _MOST_PROBES)
     squares, known = np.zeros((2, len(origins), len(model.shape.drivers))), []
-    variables = jax.device_put(model.variables)
-    for index, origin in enumerate(origins):
+    variables, probe = jax.device_put(model.variables), _probe(model.predictor)
+    for index, count in enumerate(probes):
         inputs = examples.inputs(np.array([index]))
-        key = jax.random.PRNGKey(origin.astype(int))
-        squares[:, index] = np.square(_probe(model.predictor)(variables, inputs, key))
+        found = [probe(variables, inputs, _MOST_PROBES * index + draw) for draw in range(count)]
+        squares[:, index] = np.square(found).mean(0)
         known.append(np.isfinite(inputs.drivers[0]).any(0))
 
-    inside = np.array([np.isin(level_classes(disturbance.dst[at]), c) for c in LEVELS.values()])
+    inside = np.array([np.isin(classes, members) for members in LEVELS.values()])
     counts = inside @ np.array(known, int)
     sizes = np.sqrt(inside @ squares / np.where(counts, counts, np.nan))
     storms = [len(set(disturbance.storms[at][members].tolist()) - {0}) for members in inside]
@@ -93,9 +98,9 @@ def _probe(predictor: Predictor) -> Any:
     mean square over cells, so one backward pass serves all cells, and changes of opposite sign
     in two places do not cancel as they would in the mean map."""
 
-    def probe(variables: Variables, inputs: Inputs, key: Array) -> Array:
+    def probe(variables: Variables, inputs: Inputs, seed: int) -> Array:
         scaled, base, scale = predictor.network_inputs(variables, inputs)
-        signs = jax.random.rademacher(key, base.shape, jnp.float32) / np.sqrt(base.size)
+        signs = jax.random.rademacher(jax.random.key(seed), base.shape) / np.sqrt(base.size)
 
         def signed_sum(drivers: Array) -> Array:
             assert predictor.network is not None

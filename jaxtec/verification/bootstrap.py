@@ -1,5 +1,6 @@
 """Paired bootstrap intervals over blocks of days."""
 
+import math
 from collections.abc import Callable
 from functools import lru_cache
 from statistics import NormalDist
@@ -7,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxtec.times import DAY, HOUR
+from jaxtec.times import DAY
 
 CONFIDENCE = 0.95
 # Five blocks all favour one of two equal models once in 16 times, which is more than 5 %.
@@ -29,11 +30,11 @@ class Difference(NamedTuple):
 
 
 def blocks_of(origins: np.ndarray, hours: int) -> np.ndarray:
-    """The block of each origin. A block lasts two days longer than a forecast, and at least 3.
+    """The block of each origin. A block lasts two days longer than a forecast, so 3 or more.
 
     Each run of origins is cut into equal parts; a run too short for that is one block.
     """
-    length = max(3 * DAY, (hours + 48) * HOUR)
+    length = (2 + math.ceil(hours / 24)) * DAY
     step = np.diff(origins).min(initial=DAY)
     runs = np.split(origins, np.flatnonzero(np.diff(origins) >= length) + 1)
     spans = [run[-1] - run[0] + step for run in runs]

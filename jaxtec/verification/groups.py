@@ -41,12 +41,12 @@ OVERALL = Group()
 
 
 def cell_weights(grid: Grid, by_area: bool) -> np.ndarray:
-    """(cell, zone): each cell's weight in each of `ZONES`."""
+    """(zone, cell): each cell's weight in each of `ZONES`."""
     lat = np.broadcast_to(np.array(grid.lat)[:, None], grid.shape)
     bands = [np.digitize(np.abs(degrees), (30, 60)) for degrees in (lat, grid.magnetic_latitude())]
     inside = [np.ones(grid.shape), *(band == index for band in bands for index in range(3))]
-    weights = np.stack(inside, -1) * (np.cos(np.radians(lat))[..., None] if by_area else 1)
-    return weights.reshape(-1, len(ZONES)).astype(np.float32)
+    weights = np.stack(inside) * (np.cos(np.radians(lat)) if by_area else 1)
+    return weights.reshape(len(ZONES), -1).astype(np.float32)
 
 
 def level_classes(dst: np.ndarray) -> np.ndarray:

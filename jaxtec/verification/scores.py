@@ -214,8 +214,11 @@ class Scores:
     def _zonal_correlation(self, sums: Sums) -> np.ndarray:
         """(model, zone): the mean over cells of each cell's correlation in time."""
         correlation = correlation_of(sums)
-        weight = np.isfinite(correlation) @ self.truth.weights.astype(float)
-        return np.nan_to_num(correlation) @ self.truth.weights / np.where(weight, weight, np.nan)
+        total, weight = (
+            np.vecdot(values[:, None], self.truth.weights, dtype=float)
+            for values in (np.nan_to_num(correlation), np.isfinite(correlation))
+        )
+        return total / np.where(weight, weight, np.nan)
 
     def _metrics(self, sums: Sums) -> dict[str, np.ndarray]:
         return metrics_of(sums, self.names.index(PERSISTENCE))

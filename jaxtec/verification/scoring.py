@@ -41,22 +41,27 @@ def score(
         raise unknown_choice("time for the Dst level", dst_at, DST_AT)
     size, total = batch_size or max(_SMALLEST_BATCH, jax.local_device_count()), len(samples.origins)
     scorer = _Scorer(contenders, samples, by_area, dst_at)
-    pending: Future[None] | None = None
+    pending: list[Future[None]] = []
     with (
         ThreadPoolExecutor(1) as worker,  # sums one batch while the models forecast the next
         tqdm(desc="Scoring", total=total, unit=" origins", leave=False, disable=None) as progress,
     ):
         for start in range(0, total, size):
             # The last batch repeats its last origin, so that it has the shape already compiled.
-            indices = np.arange(start, start + size)
-            batch = replace(samples, origins=samples.origins.take(indices, mode="clip"))
+            origins = samples.origins.take(range(start, start + size), mode="clip")
+            batch = replace(samples, origins=origins)
             predictions = [contender.predict(batch) for contender in contenders]
-            if pending:
-                pending.result()
-            pending = worker.submit(scorer.add_batch, indices[indices < total], predictions)
-            progress.update(min(size, total - start))
-        if pending:
-            pending.result()
+            earlier, pending = pending, []
+            for row, origin in enumerate(origins[: total - start]):
+                # From the origin to past the last lead: the neighbours of any hour without a map.
+                around = samples.series.targets(origin - HOUR, 1 + batch.hours + LONGEST_FILLED_GAP)
+                forecasts = [Prediction(tec[row], rms[row]) for tec, rms in predictions]
+                pending.append(worker.submit(scorer.add, start + row, around, forecasts))
+            for summed in earlier:
+                summed.result()
+            progress.update(len(pending))
+        for summed in pending:
+            summed.result()
     return scorer.scores()
 
 
@@ -82,9 +87,24 @@ class _Scorer:
             lambda: np.zeros((len(contenders), *grid.shape))
         )
 
-    def add_batch(self, indices: np.ndarray, predictions: list[Prediction]) -> None:
-        for row, index in enumerate(indices):
-            self._add(index, [Prediction(tec[row], rms[row]) for tec, rms in predictions])
+    def add(self, index: int, around: np.ndarray, forecasts: list[Prediction]) -> None:
+        origin, hours = self.samples.origins[index], self.samples.hours
+        observed = np.flatnonzero(~np.isnan(around).all((1, 2)))
+        unforecast = self._unforecast(origin, forecasts)
+        maps = np.where(unforecast, np.float32(np.nan), around[1 : 1 + hours])
+        leads = np.flatnonzero(~np.isnan(maps).all((1, 2)))
+        if not len(leads):
+            return
+        chosen = slice(None) if len(leads) == hours else leads
+        runs = self._label(index, leads)
+        truth = Truth(maps[chosen], self.samples.series.grid)
+        sums = [self.truth.add(truth.fields, leads, runs)[:, OF_TRUTH.index("weight")]]
+        for tally, (tec, rms) in zip(self.errors, forecasts, strict=True):
+            totals = tally.add(truth.against(tec[chosen], rms[chosen]), leads, runs)
+            sums.append(totals[:, OF_FORECAST.index("error_squared")])
+        self.case.add(origin, leads, np.array(sums), [maps, *(tec for tec, _ in forecasts)])
+        self._add_hours_between(around, observed, forecasts)
+        self.scored[index] = True
 
     def scores(self) -> Scores:
         if not self.scored.any():
@@ -104,27 +124,6 @@ class _Scorer:
             between=self.between,
             case=self.case.dataset(),
         )
-
-    def _add(self, index: int, forecasts: list[Prediction]) -> None:
-        origin, hours, series = self.samples.origins[index], self.samples.hours, self.samples.series
-        # From the origin to past the last lead: the neighbours of any hour without a map.
-        around = series.targets(origin - HOUR, 1 + hours + LONGEST_FILLED_GAP)
-        observed = np.flatnonzero(~np.isnan(around).all((1, 2)))
-        unforecast = self._unforecast(origin, forecasts)
-        maps = np.where(unforecast, np.float32(np.nan), around[1 : 1 + hours])
-        leads = np.flatnonzero(~np.isnan(maps).all((1, 2)))
-        if not len(leads):
-            return
-        chosen = slice(None) if len(leads) == hours else leads
-        runs = self._label(index, leads)
-        truth = Truth(maps[chosen], series.grid)
-        sums = [self.truth.add(truth.fields, leads, runs)[:, OF_TRUTH.index("weight")]]
-        for tally, (tec, rms) in zip(self.errors, forecasts, strict=True):
-            totals = tally.add(truth.against(tec[chosen], rms[chosen]), leads, runs)
-            sums.append(totals[:, OF_FORECAST.index("error_squared")])
-        self.case.add(origin, leads, np.array(sums), [maps, *(tec for tec, _ in forecasts)])
-        self._add_hours_between(around, observed, forecasts)
-        self.scored[index] = True
 
     def _unforecast(self, origin: np.datetime64, forecasts: list[Prediction]) -> np.ndarray:
         """The cells that finished forecasts lack. A model that is run here may lack none."""

@@ -34,7 +34,7 @@ Sums = Mapping[str, np.ndarray]
 
 _WINDOW = 7  # with the two constants below, scikit-image's defaults
 _LUMINANCE, _CONTRAST = 0.01, 0.03
-_LEAST_RANGE = 1.0  # TECU: keeps the SSIM of a flat map defined
+_LEAST_RANGE = 0.1  # TECU: keeps the SSIM of a flat map defined
 _LEAST_RELATIVE_VARIANCE = 1e-6  # below this, a cell's variance is float32 rounding
 
 
@@ -59,9 +59,16 @@ class Truth:
         self.ssim_weight[:] = inside.ravel() * whole
         self.gradient_weight[:] = np.isfinite(self._slope(flat[:1] if complete else flat, np.nan))
         self.slope = self._slope(self.values)
-        self.local_mean = self._window_mean(self.values)
-        span = np.maximum(np.fmax.reduce(flat, 1) - np.fmin.reduce(flat, 1), _LEAST_RANGE)
-        self.span_squared = np.square(span[:, None])
+
+        # SSIM's terms, halved. Taking the level off first keeps float32 variances exact.
+        low, high = (extreme.reduce(flat, 1, keepdims=True) for extreme in (np.fmin, np.fmax))
+        span_squared, level = np.maximum(high - low, _LEAST_RANGE) ** 2, (low + high) / 2
+        self.centred = self.values - level
+        self.centred_mean = self._window_mean(self.centred)
+        self.local_mean = self.centred_mean + level
+        self.luminance = self.local_mean**2 + _LUMINANCE**2 / 2 * span_squared
+        self.structure = self._window_mean(self.centred**2) - self.centred_mean**2
+        self.structure += _CONTRAST**2 / 2 * (1 - 1 / _WINDOW**2) * span_squared  # sample variance
 
     def against(self, tec: np.ndarray, rms: np.ndarray) -> np.ndarray:
         """The fields of `OF_FORECAST` for one forecast, zero wherever there is no truth."""
@@ -74,7 +81,7 @@ class Truth:
         np.square(error, out=squared)
         np.multiply(error, self.values, out=product)
         np.abs(error, out=size)
-        np.multiply(self._ssim(tec, squared), self.ssim_weight, out=ssim)
+        np.multiply(self._ssim(error, squared), self.ssim_weight, out=ssim)
         np.subtract(self._slope(tec), self.slope, out=gradient)
         gradient *= gradient
         gradient *= self.gradient_weight
@@ -84,18 +91,15 @@ class Truth:
         fields.reshape(len(fields), -1)[:, self.missing] = 0
         return fields
 
-    def _ssim(self, tec: np.ndarray, squared_error: np.ndarray) -> np.ndarray:
-        """With x the forecast and y the truth, var x + var y = 2 cov(x, y) + var(x - y)."""
-        mean = self._window_mean(tec)
-        product = mean * self.local_mean
-        mean -= self.local_mean
-        offset = np.square(mean, out=mean)
-        # Halved, and divided by the factor that turns a mean square into a sample variance.
-        luminance = product + _LUMINANCE**2 / 2 * self.span_squared
-        structure = self._window_mean(tec * self.values) - product
-        structure += _CONTRAST**2 / 2 * (1 - 1 / _WINDOW**2) * self.span_squared
-        error_variance = self._window_mean(squared_error) - offset
-        return luminance * structure / ((luminance + offset / 2) * (structure + error_variance / 2))
+    def _ssim(self, error: np.ndarray, squared_error: np.ndarray) -> np.ndarray:
+        """For truth y and forecast x = y + e, var x + var y is 2 (var y + cov(e, y)) + var e."""
+        bias = self._window_mean(error)
+        luminance = self.luminance + bias * self.local_mean
+        structure = self._window_mean(error * self.centred) + self.structure
+        structure -= bias * self.centred_mean
+        bias *= bias
+        variance = self._window_mean(squared_error) - bias
+        return luminance * structure / ((luminance + bias / 2) * (structure + variance / 2))
 
     def _window_mean(self, maps: np.ndarray) -> np.ndarray:
         """Means of 7 x 7 cells. Within three cells of an edge they mix rows, and are not used."""

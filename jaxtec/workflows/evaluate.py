@@ -67,7 +67,7 @@ def evaluate(
     context = max(contender.shape.context for contender in contenders)
     samples = common_samples(
         contenders,
-        _series(archive, period, context + hours),
+        _series(archive, period, context + max(c.shape.horizon for c in contenders)),
         open_drivers(drivers) if drivers else None,
         hours,
         period,
