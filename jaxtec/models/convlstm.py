@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from jaxtec.errors import JaxtecError
-from jaxtec.models.network import Network, NetworkInputs
+from jaxtec.models.network import Correction, Network, NetworkInputs
 from jaxtec.ops.recurrent import Gates, conv_lstm
 
 
@@ -24,12 +24,10 @@ class ConvLSTM(Network):
     zero_head: bool = False  # it starts as its prior
 
     @nn.compact
-    def __call__(
-        self, inputs: NetworkInputs, train: bool = False
-    ) -> Float[Array, "batch lead lat lon"]:
+    def __call__(self, inputs: NetworkInputs, train: bool = False) -> Correction:
         wrap = self.earth_padding and self.grid.wraps
         rows, columns = self._interpolation()
-        frames = inputs.frames[:, -min(self.hours, self.history) :]
+        frames = self.recent(inputs)[:, -self.hours :]
         frames = _resized(frames, *(part.T / part.sum(1) for part in (rows, columns)))
         fields = _with_coordinates(frames, *self._axes(), inputs.hour, inputs.day_of_year)
         features = Encoder(self.hidden, wrap, name="encoder")(fields.astype(self.dtype))
@@ -40,8 +38,10 @@ class ConvLSTM(Network):
             latent = jnp.broadcast_to(latent[:, None, None], (*features.shape[:3], latent.shape[1]))
             features = jnp.concatenate([features, latent], -1)
         start = nn.initializers.zeros if self.zero_head else nn.initializers.lecun_normal()
-        maps = nn.Dense(self.horizon, kernel_init=start, name="head")(features.astype(jnp.float32))
-        return _resized(jnp.moveaxis(maps, -1, 1), rows, columns / columns.sum(0))
+        head = nn.Dense(self.horizon * frames.shape[-1], kernel_init=start, name="head")
+        maps = head(features.astype(jnp.float32)).reshape(*features.shape[:3], self.horizon, -1)
+        maps = _resized(jnp.moveaxis(maps, 3, 1), rows, columns / columns.sum(0))
+        return maps.reshape(inputs.prior.shape)
 
     def _cells(self) -> tuple[np.ndarray, np.ndarray]:
         """The grid's rows and columns on which the network runs."""
@@ -106,13 +106,13 @@ def driver_features(
 
 def _with_coordinates(
     frames: Array, lat: np.ndarray, lon: np.ndarray, hour: Array, day_of_year: Array
-) -> Float[Array, "batch time lat lon 9"]:
-    """TEC, then the sine and cosine of latitude, longitude, and each frame's hour and day."""
+) -> Float[Array, "batch time lat lon channel"]:
+    """The frames, then the sine and cosine of latitude, longitude, and each frame's hour and day."""
     hours = (hour[:, None] + jnp.arange(1 - frames.shape[1], 1))[..., None, None]
     days = day_of_year[:, None, None, None] + hours // 24
     turns = lat[:, None] / 360, lon / 360, hours / 24, days / 365.25
     waves = [wave(2 * jnp.pi * turn) for turn in turns for wave in (jnp.sin, jnp.cos)]
-    return jnp.stack(jnp.broadcast_arrays(frames, *waves), -1)
+    return jnp.concatenate([frames, jnp.stack(jnp.broadcast_arrays(*waves), -1)], -1)
 
 
 def _hats(cells: np.ndarray, size: int, period: int | None) -> np.ndarray:
@@ -123,4 +123,4 @@ def _hats(cells: np.ndarray, size: int, period: int | None) -> np.ndarray:
 def _resized(maps: Array, rows: np.ndarray, columns: np.ndarray) -> Array:
     # Full precision, or an accelerator would round the maps on their way through.
     weights = np.float32(rows), np.float32(columns)
-    return jnp.einsum("btij,ik,jl->btkl", maps, *weights, precision="highest")
+    return jnp.einsum("btijc,ik,jl->btklc", maps, *weights, precision="highest")
