@@ -5,27 +5,24 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
-import xarray as xr
-
+from benchmarks.generated import write_days
 from benchmarks.timing import Case, Contest, Options, seconds
-from jaxtec.io.ionex.writing import write_ionex
-from jaxtec.series.simulation import simulate
 
 _DAYS = 24
 _TRAIN = "train --config=pmgc --config.data.maps=maps --config.train.steps=20 --workdir={out}"
 _QUICK = {
     "--help": "--help",
     "info": "info maps",
-    "delay": "delay maps --time 2001-03-10T12 --lat 45 --lon 10",
+    "delay": "delay maps --time 2001-01-10T12 --lat 45 --lon 10",
     "forecast": "forecast maps --out {out}",
     "forecast --no-pictures": "forecast maps --out {out} --no-pictures",
 }
 _SLOW = {
     "describe, paper size": "describe --config=pmgc:paper",
-    "evaluate": "evaluate maps --out {out} --start 2001-03-20",
+    "evaluate": "evaluate maps --out {out} --start 2001-01-20",
     "train, 20 steps and the report": _TRAIN,
     "forecast, default PMGC": "forecast maps --out {out} --no-pictures --model {trained}",
 }
@@ -37,7 +34,8 @@ def cases(options: Options) -> Iterator[Case]:
 
 
 def _contest(command: str, folder: Path) -> Contest:
-    _write_maps(folder / "maps")
+    if not (folder / "maps").exists():
+        write_days(folder / "maps", _DAYS)
     if "{trained}" in command:
         if not any(folder.glob("*/model.safetensors")):
             _run(_TRAIN, folder, folder / "cache")
@@ -71,12 +69,3 @@ def _run(command: str, folder: Path, cache_folder: Path) -> None:
 
 def _programs(cache_folder: Path) -> int:
     return len(list(cache_folder.glob("compiled/*-cache")))
-
-
-@cache
-def _write_maps(folder: Path) -> None:
-    tec, _ = simulate(_DAYS + 1)
-    for day in range(_DAYS):
-        maps = tec[24 * day : 24 * day + 25]
-        name = f"simg{int(maps.time.dt.dayofyear[0]):03d}0.01i"
-        write_ionex(xr.Dataset({"tec": maps, "rms": 0.1 * maps}), folder / name)

@@ -166,10 +166,23 @@ def test_any_grid_keeps_its_shape(shape):
     assert residual.shape == (1, 3, *shape)
 
 
+def test_fields_of_several_channels_reach_further_than_their_history():
+    model = TINY.clone(history=2, conditioning=False, coder_layers=2)
+    frames, prior = (np.stack([field, -field], -1) for field in (INPUTS.frames, INPUTS.prior))
+    inputs = INPUTS._replace(frames=frames, prior=prior)
+    apply, variables = jax.jit(model.apply), random_like(variable_shapes(model, inputs))
+    residual = apply(variables, inputs)
+    assert residual.shape == (2, 3, 7, 12, 2)
+    assert variables["params"]["adapter"]["temporal"].shape[1] == 2
+    changed = apply(variables, inputs._replace(frames=frames * np.float32([1, 0])))
+    assert np.abs(changed - residual)[..., 0].max() > 1e-3
+
+
 @pytest.mark.parametrize(
     ("setting", "message"),
     [
-        ({"horizon": 6}, "horizon"),
+        ({"coder_layers": 1}, "halves"),
+        ({"axial_sizes": (5,)}, "two axial_sizes"),
         ({"fusion_groups": 3}, "multiple"),
         ({"channels": 5}, "even"),
         ({"kernel_sizes": (3, 4)}, "odd"),

@@ -19,7 +19,7 @@ class Block(nn.Module):
     A branch whose sizes are None is left out; without a context nothing is modulated.
     """
 
-    axial_sizes: tuple[int, int] | None
+    axial_sizes: tuple[int, ...] | None
     kernel_sizes: tuple[int, ...] | None
     bands: int
     prototypes: int

@@ -19,7 +19,7 @@ def _depthwise_init(key: Array, shape: tuple[int, ...]) -> Array:
 class SlowBranch(nn.Module):
     """DWConv_W(DWConv_H(Z)): long depthwise kernels along meridians, then along parallels."""
 
-    sizes: tuple[int, int]
+    sizes: tuple[int, ...]
     wrap: bool
     dtype: Any = jnp.float32
 

@@ -2,11 +2,11 @@
 
 import flax.linen as nn
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+from jaxtyping import Array
 
 from jaxtec.errors import JaxtecError
 from jaxtec.models.coders import Decoder, Encoder
-from jaxtec.models.network import Network, NetworkInputs
+from jaxtec.models.network import Correction, Network, NetworkInputs
 from jaxtec.models.pmgc.adapter import TemporalAdapter, TemporalExpansion
 from jaxtec.models.pmgc.block import Block
 from jaxtec.models.pmgc.context import ContextEncoder
@@ -22,7 +22,7 @@ class PMGC(Network):
     width: int = 384  # of the translator
     blocks: int = 4
     hidden: int = 1600  # of the gated MLP
-    axial_sizes: tuple[int, int] = (11, 17)
+    axial_sizes: tuple[int, ...] = (11, 17)
     kernel_sizes: tuple[int, ...] = (3, 5, 7)
     bands: int = 6  # M
     prototypes: int = 8  # D
@@ -35,18 +35,16 @@ class PMGC(Network):
     zero_head: bool = False  # start as the prior alone
 
     @nn.compact
-    def __call__(
-        self, inputs: NetworkInputs, train: bool = False
-    ) -> Float[Array, "batch lead lat lon"]:
-        frames = inputs.frames[:, -self.history :]
-        self._check(frames.shape[1])
+    def __call__(self, inputs: NetworkInputs, train: bool = False) -> Correction:
+        self._check()
+        frames = self.recent(inputs)
+        _, history, rows, columns, variables = frames.shape
         wrap, ranks = self.grid.wraps, (self.temporal_rank, self.channel_rank)
         coder = (self.channels, self.coder_layers, wrap, self.dtype)
 
-        latent, skip = Encoder(*coder, name="encoder")(
-            self._padded(frames)[..., None], self.horizon
-        )
-        features = TemporalAdapter(*ranks, self.width, self.dtype, name="adapter")(latent)
+        latent, skip = Encoder(*coder, name="encoder")(self._padded(frames), self.horizon)
+        adapt = TemporalAdapter(*ranks, self.width, self.dtype, name="adapter")
+        features = adapt(latent[:, -history:])
         context = None
         if self.conditioning:
             encode = ContextEncoder(self.context_width, self.queries, self.dtype, name="context")
@@ -66,25 +64,33 @@ class PMGC(Network):
         expand = TemporalExpansion(
             *ranks, self.channels, self.horizon, self.dtype, name="expansion"
         )
-        decode = Decoder(*coder, zero_readout=self.zero_head, name="decoder")
-        return decode(expand(features), skip)[:, :, : frames.shape[2], : frames.shape[3], 0]
+        decode = Decoder(*coder, variables, self.zero_head, name="decoder")
+        return decode(expand(features), skip)[:, :, :rows, :columns].reshape(inputs.prior.shape)
 
     @nn.nowrap
     def _padded(self, frames: Array) -> Array:
-        """Extends the grid south and east to a size that the encoder can halve."""
-        rows, columns = (-size % 2 ** (self.coder_layers // 2) for size in frames.shape[2:])
-        none = (0, 0)
-        frames = jnp.pad(frames, (none, none, (0, rows), none), "edge")
-        return jnp.pad(
-            frames, (none, none, none, (0, columns)), "wrap" if self.grid.wraps else "edge"
-        )
+        """Extends the grid south and east to a size that the encoder can halve.
+
+        Each lead takes its fine detail from one frame, so a short history is repeated as well.
+        """
+        rows, columns = (-size % 2 ** (self.coder_layers // 2) for size in frames.shape[2:4])
+        none, earlier = (0, 0), (max(0, self.horizon - frames.shape[1]), 0)
+        frames = jnp.pad(frames, (none, earlier, none, none, none), "wrap")
+        frames = jnp.pad(frames, (none, none, (0, rows), none, none), "edge")
+        east = "wrap" if self.grid.wraps else "edge"
+        return jnp.pad(frames, (none, none, none, (0, columns), none), east)
 
     @nn.nowrap
-    def _check(self, frames: int) -> None:
-        if self.horizon > frames:
+    def _check(self) -> None:
+        if self.coder_layers < 2 or self.coder_layers % 2:
             raise JaxtecError(
-                f"PMGC cannot forecast {self.horizon} frames from {frames}: each lead takes its "
-                "fine detail from one input frame. Shorten the horizon or lengthen the history."
+                f"PMGC's coder_layers ({self.coder_layers}) must be even: each pair of layers "
+                "halves the grid. Use 2, 4 or 6."
+            )
+        if len(self.axial_sizes) != 2 or not self.kernel_sizes:
+            raise JaxtecError(
+                f"PMGC needs two axial_sizes, not {self.axial_sizes}, and at least one of "
+                "kernel_sizes. To leave a branch out, set slow_branch or fast_branch to false."
             )
         if self.width % self.fusion_groups or self.channels % 2:
             raise JaxtecError(
