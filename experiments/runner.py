@@ -50,8 +50,11 @@ class Experiment:
     settings: Settings = field(default_factory=dict)  # the user's, which override the size's
 
     def config(self, changes: Settings | None = None, spec: str | None = None) -> ConfigDict:
-        settings = {**self.size.settings, **self.settings, **(changes or {})}
-        return load_config(spec or self.size.config, settings)
+        """The size's config, or that of `spec`. Another network takes none of this one's sizes."""
+        changes, shared = changes or {}, {**self.size.settings, **self.settings}
+        if spec or "model.network" in changes:
+            shared = {key: value for key, value in shared.items() if not key.startswith("network.")}
+        return load_config(spec or self.size.config, shared | dict(changes))
 
     @cached_property
     def dataset(self) -> Dataset:
@@ -67,7 +70,7 @@ class Experiment:
     ) -> list[Forecaster]:
         """One variant's model for each seed. Runs resume, and a finished one is only read.
 
-        `spec` names another config than the size's. `name` must be fit for a folder.
+        `name` must be fit for a folder.
         """
         models = []
         for seed in self.seeds:

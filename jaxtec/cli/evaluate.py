@@ -3,6 +3,8 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from jaxtec.cli.hosts import add_host_flags, join_hosts
+
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
@@ -36,11 +38,15 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="the model that differences are taken from (default: persistence)",
     )
     add("--batch-size", type=int, metavar="N", help="origins at a time; it changes no score")
+    add_host_flags(parser)
 
 
 def run(arguments: Namespace) -> None:
+    talks = join_hosts(arguments)
     from jaxtec.workflows.evaluate import evaluate, score_table
 
     options = {name: value for name, value in vars(arguments).items() if name != "command"}
-    print(score_table(evaluate(**options)))
-    print(f"Report: {Path(arguments.out) / 'report.html'}")
+    metrics = evaluate(**options)
+    if talks:
+        print(score_table(metrics))
+        print(f"Report: {Path(arguments.out) / 'report.html'}")

@@ -48,6 +48,21 @@ def lead_figure(table: xr.Dataset) -> Figure:
     return figure
 
 
+def field_lead_figure(by_lead: Mapping[str, Sequence[Mapping[str, float]]]) -> Figure:
+    """From each model's scores of some other field than TEC, by lead."""
+    names = list(by_lead)
+    figure, panels = _panels(1, 2, 2.9, names)
+    for axes, metric in zip(panels, ("rmse", "mae"), strict=True):
+        values = np.array([[scores[metric] for scores in leads] for leads in by_lead.values()])
+        _lines(axes, names, np.arange(values.shape[1]) + 1, values)
+        axes.set_title(f"{metric.upper()} (units of the data)", loc="left", fontsize=10)
+        axes.set_xlabel("Lead (frames)", fontsize=9)
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        axes.set_ylim(bottom=0)
+    _legend(figure, panels[0])
+    return figure
+
+
 def storm_figure(case: xr.Dataset) -> Figure:
     """Dst above each model's error, on one time axis, from `Scores.case`."""
     names = case.model.values.tolist()

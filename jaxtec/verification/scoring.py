@@ -1,5 +1,6 @@
 """Runs the models over the samples and sums their errors."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -39,7 +40,7 @@ def score(
     """
     if dst_at not in DST_AT:
         raise unknown_choice("time for the Dst level", dst_at, DST_AT)
-    size, total = batch_size or max(_SMALLEST_BATCH, jax.local_device_count()), len(samples.origins)
+    size, total = batch_size or math.lcm(_SMALLEST_BATCH, jax.device_count()), len(samples.origins)
     scorer = _Scorer(contenders, samples, by_area, dst_at)
     pending: list[Future[None]] = []
     with (

@@ -23,8 +23,10 @@ from jaxtec.verification.external import holds_predictions, label_hindcasts, ope
 from jaxtec.verification.scores import Scores
 from jaxtec.verification.scoring import score
 from jaxtec.verification.summary import summarise
+from jaxtec.workflows.fields import evaluate_fields, field_table
 
 Logs = Mapping[str, Sequence[Mapping[str, float]]]
+_BUILT_IN = (*BASELINES, "shipped")
 _LARGEST_BATCH = 1024
 
 
@@ -50,7 +52,17 @@ def evaluate(
     if batch_size is not None and not 1 <= batch_size <= _LARGEST_BATCH:
         raise JaxtecError(f"The batch size must be from 1 to {_LARGEST_BATCH}, not {batch_size}.")
     specs = dict.fromkeys(map(str, models or ["shipped"]))
-    contenders = lineup(_open_model(spec) for spec in specs if spec != PERSISTENCE)
+    opened = {spec: _open_model(spec) for spec in specs if spec != PERSISTENCE}
+    known = open_drivers(drivers) if drivers else None
+    loaded = [model for model in opened.values() if isinstance(model, Forecaster)]
+    if any(model.predictor.fields for model in loaded):
+        if as_issued or by_area or len(loaded) < len(opened):
+            raise JaxtecError("--as-issued, --area-weighted and IONEX predictions need TEC models.")
+        return evaluate_fields(maps, Path(out).expanduser(), loaded, known, period, hours)
+    contenders = lineup(
+        replace(Contender.of(model), source="" if spec in _BUILT_IN else spec)
+        for spec, model in opened.items()
+    )
     if reference not in (names := [contender.name for contender in contenders]):
         raise unknown_choice("model to use as --reference", reference, names)
     finished = [contender for contender in contenders if contender.issued]
@@ -68,7 +80,7 @@ def evaluate(
     samples = common_samples(
         contenders,
         _series(archive, period, context + max(c.shape.horizon for c in contenders)),
-        open_drivers(drivers) if drivers else None,
+        known,
         hours,
         period,
         as_issued or bool(finished),
@@ -116,6 +128,8 @@ def write_results(
     from jaxtec.report import exports, page
 
     folder, summary = Path(out).expanduser(), summarise(scores, simulated)
+    if not sharding.is_main_host():
+        return summary
     page.write_report(scores, summary, reference, curves or {}, folder / "report.html")
     exports.write_scores_csv(scores, folder / "scores.csv", simulated)
     exports.write_differences_csv(scores, reference, folder / "differences.csv", simulated)
@@ -128,6 +142,8 @@ def write_results(
 def score_table(metrics: Mapping[str, Any]) -> str:
     """The overall scores, the answer and the notes, for a terminal."""
     samples = metrics["samples"]
+    if "channels" in samples:
+        return field_table(metrics)
     labels = {
         name: f"{name} (hindcast)" if model["hindcast"] else name
         for name, model in metrics["models"].items()
@@ -150,11 +166,10 @@ def score_table(metrics: Mapping[str, Any]) -> str:
     return "\n".join([*lines, " ".join(metrics["answer"]), *metrics["notes"]])
 
 
-def _open_model(spec: str) -> Contender:
-    if spec in (*BASELINES, "shipped"):
-        return Contender.of(load(spec))
-    model = open_predictions(spec) if holds_predictions(spec) else Contender.of(load(spec))
-    return replace(model, source=spec)
+def _open_model(spec: str) -> Forecaster | Contender:
+    return (
+        open_predictions(spec) if spec not in _BUILT_IN and holds_predictions(spec) else load(spec)
+    )
 
 
 def _period(start: TimeLike | None, end: TimeLike | None) -> Period:
