@@ -9,6 +9,7 @@ from benchmarks.timing import Case, Contest, Options
 from jaxtec.config import built_in_configs
 
 _LEADS = 24
+_NOT_TEC = {"taxibj", "weatherbench"}
 _PUBLISHED = {
     "pmgc:paper": "9.89 M, 19.91 GMACs; on an RTX 4090D 1,745.2 FPS and 5.97 GB",
 }
@@ -16,7 +17,7 @@ _PUBLISHED = {
 
 def cases(options: Options) -> Iterator[Case]:
     # One sample fills a CPU, but a GPU needs a batch to show its rate.
-    for spec in sorted({*built_in_configs(), *_PUBLISHED}):
+    for spec in sorted({*built_in_configs(), *_PUBLISHED} - _NOT_TEC):
         for batch in (1,) if on_cpu() else (1, 64):
             yield Case(f"Forecast with {spec}, batch {batch}", partial(_contest, spec, batch))
 

@@ -24,6 +24,8 @@ _BUILT_IN = (_PACKAGE / "configs", _PACKAGE.parent / "configs")
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _KINDS = {int: "a whole number", float: "a number", bool: "true or false", tuple: "a list"}
 _CHOICES = {
+    "data.kind": ("tec", "fields"),
+    "data.padding": ("auto", "earth", "plain"),
     "data.split": ("chronological", "blocks"),
     "model.scaling": SCALINGS,
     "model.precision": ("auto", "float32", "bfloat16"),
@@ -31,11 +33,12 @@ _CHOICES = {
     "train.schedule": ("cosine", "constant"),
     "train.select_by": ("rmse", "loss"),
 }
+_FOR_FIELDS = {"model.prior": ("linear", "last-frame", "none"), "model.scaling": ("standard",)}
 _LIMITS = {
     "seed": (0, 2**31 - 1),
-    "data.history": (24, 720),
+    "data.history": (1, 720),
     "data.context": (48, 720),
-    "data.horizon": (1, 168),
+    "data.horizon": (1, 720),
     "data.simulated_days": (1, 3660),
     "train.batch_size": (1, 65536),
     "train.validation_windows": (1, math.inf),
@@ -64,6 +67,10 @@ def base_config(network: str, prior: str) -> ConfigDict:
                 "exclude": "",
                 "issued_repeats": 1,
                 "simulated_days": 48,
+                "kind": "tec",
+                "variables": "",
+                "padding": "auto",
+                "frame": (),
             },
             "model": {"network": network, "prior": prior, "scaling": "level", "precision": "auto"},
             "network": default_settings("network", network),
@@ -116,6 +123,10 @@ def load_config(spec: str, overrides: Mapping[str, Any] | None = None) -> Config
     # A new network or prior brings its own fields, which other overrides may then set.
     for key, value in sorted((overrides or {}).items(), key=lambda item: item[0][:6] != "model."):
         _override(config, key, value)
+    if re.search(r"\.np[yz]\s*(,|$)", config.data.maps):
+        config.data.kind = "fields"
+    if config.data.kind == "fields":
+        _suit_fields(config, chosen=overrides or {})
     check(config)
     return config
 
@@ -127,7 +138,8 @@ def require_variant(variant: str, *variants: str) -> None:
 
 def window_shape(config: ConfigDict, drivers: tuple[str, ...]) -> WindowShape:
     data = config.data
-    return WindowShape(data.history, max(data.history, data.context), data.horizon, drivers)
+    context = data.history if data.kind == "fields" else max(data.history, data.context)
+    return WindowShape(data.history, context, data.horizon, drivers)
 
 
 def settings(config: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -151,11 +163,29 @@ def check(config: ConfigDict) -> None:
             if type(number) in (int, float) and not (low <= number <= high and number < math.inf):
                 bounds = f"at least {low}" if high == math.inf else f"from {low} to {high}"
                 raise JaxtecError(f"{key} must be {bounds}, not {value}.")
+    for key, choices in _FOR_FIELDS.items() if config.data.kind == "fields" else ():
+        if config[key] not in choices:
+            raise unknown_choice(f"{key} for data.kind=fields", config[key], choices)
+    if config.data.kind == "tec" and not (config.data.history >= 24 and config.data.horizon <= 168):
+        raise JaxtecError(
+            "TEC needs a data.history of at least 24 h and a data.horizon of at most 168 h. "
+            "For windows of any number of frames, set data.kind=fields."
+        )
     for key in ("data.shares", "data.block_days"):
         if len(config[key]) != len(PARTS) or not sum(config[key]):
             raise JaxtecError(f"{key} needs a number each for {', '.join(PARTS)}, as in 60,15,15.")
     if not re.fullmatch(r"\w[\w.+-]*", config.name):
         raise JaxtecError(f"The name {config.name!r} may hold only letters, digits and _.+-")
+
+
+def _suit_fields(config: ConfigDict, chosen: Mapping[str, Any]) -> None:
+    """Replaces what assumes hourly TEC, unless the user has asked for it by name."""
+    for key, choices in _FOR_FIELDS.items():
+        if key not in chosen and config[key] not in choices:
+            _override(config, key, choices[0])
+    if "data.driver_names" not in chosen and not config.data.drivers:
+        config.data.driver_names = ""
+    config.data.issued_repeats = 0
 
 
 def _override(config: ConfigDict, key: str, value: Any) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 
 import jax
 import numpy as np
+from jax.experimental.multihost_utils import process_allgather
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jaxtec.errors import JaxtecError
@@ -38,8 +39,7 @@ def default_micro_batch() -> int:
 def join_hosts(coordinator: str | None, count: int | None, index: int | None) -> None:
     """Joins the other processes of a run. Under Slurm or MPI, JAX finds all three itself."""
     try:
-        # The other hosts wait at exit while the first one writes the report.
-        jax.distributed.initialize(coordinator, count, index, shutdown_timeout_seconds=86_400)
+        jax.distributed.initialize(coordinator, count, index)
     except (ValueError, RuntimeError) as error:
         raise JaxtecError(
             f"Could not join the other hosts: {error} Outside Slurm and MPI, give "
@@ -55,8 +55,6 @@ def largest_on_any_host(*values: int) -> list[int]:
     """Lets hosts agree on what only some of them have seen, such as a signal."""
     if jax.process_count() == 1:
         return list(values)
-    from jax.experimental.multihost_utils import process_allgather
-
     return process_allgather(np.array(values, np.int32)).max(0).tolist()
 
 
@@ -66,14 +64,11 @@ def describe_devices() -> str:
     return f"{len(devices)} x {devices[0].device_kind}{hosts}"
 
 
-def batch_mesh(batch_size: int, local: bool = False) -> Mesh:
-    """As many devices as share a batch evenly, the same number from each host."""
-    hosts = [jax.process_index()] if local else range(jax.process_count())
-    if batch_size % len(hosts):
-        raise JaxtecError(
-            f"{len(hosts)} hosts cannot share a batch of {batch_size} evenly. "
-            f"Make train.batch_size a multiple of {len(hosts)}."
-        )
+def batch_mesh(batch_size: int) -> Mesh:
+    """As many devices as share a batch evenly: the same number from each host, or else our own."""
+    hosts = (
+        [jax.process_index()] if batch_size % jax.process_count() else range(jax.process_count())
+    )
     count = math.gcd(batch_size // len(hosts), jax.local_device_count())
     devices = [device for host in hosts for device in jax.local_devices(host)[:count]]
     return Mesh(np.array(devices), (BATCH_AXIS,))
@@ -103,8 +98,17 @@ def split_batch(tree: Any, mesh: Mesh) -> Any:
     return _from_host(tree, NamedSharding(mesh, PartitionSpec(BATCH_AXIS)))
 
 
-def host_share(tree: Any) -> Any:
-    return jax.tree.map(lambda leaf: np.split(leaf, jax.process_count())[jax.process_index()], tree)
+def split_whole_batch(tree: Any, mesh: Mesh) -> Any:
+    """A batch that every host has in full, placed on the mesh."""
+    if not mesh.is_multi_process:
+        return tree  # `jit` places it, more quickly
+    hosts, own = jax.process_count(), jax.process_index()
+    return split_batch(jax.tree.map(lambda leaf: np.split(leaf, hosts)[own], tree), mesh)
+
+
+def gathered(array: jax.Array) -> np.ndarray:
+    """The whole of a batch, on every host."""
+    return np.asarray(array if array.is_fully_addressable else process_allgather(array, tiled=True))
 
 
 def to_host(tree: Any) -> Any:

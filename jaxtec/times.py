@@ -34,9 +34,9 @@ def parse_time(value: TimeLike) -> np.datetime64:
 
 
 def parse_end(value: TimeLike) -> np.datetime64:
-    """Like `parse_time`, but a date without a time means the last hour of that day."""
+    """Like `parse_time`, but a date without a time means the last second of that day."""
     whole_day = re.fullmatch(r"\d{4}[-/.]?\d\d?[-/.]?\d\d?", str(value).strip())
-    return parse_time(value) + (23 * HOUR if whole_day else 0 * HOUR)
+    return parse_time(value) + np.timedelta64(86_399 if whole_day else 0, "s")
 
 
 def show(time: np.datetime64) -> str:
@@ -63,4 +63,5 @@ class Period:
         return (times >= self.start) & (times <= self.end)
 
     def __str__(self) -> str:
-        return f"{self.start.astype('datetime64[m]')}..{self.end.astype('datetime64[m]')}"
+        ends = (str(time.astype("datetime64[s]")) for time in (self.start, self.end))
+        return "..".join(end.removesuffix(":00") for end in ends)

@@ -54,8 +54,8 @@ def run(arguments: Namespace) -> None:
     else:
         attrs = issued.forecast.attrs
         kind = "SIMULATED forecast" if attrs["simulated"] else "Forecast"
-        hours = issued.forecast.sizes["time"]
-        print(f"{kind} of {hours} h from {show(issued.origin)} UT (model: {attrs['model']}):")
+        span = f"{issued.forecast.sizes['time']} {'h' if 'tec' in issued.forecast else 'frames'}"
+        print(f"{kind} of {span} from {show(issued.origin)} UT (model: {attrs['model']}):")
         print(*issued.files, sep="\n")
     if issued.error:
         raise issued.error

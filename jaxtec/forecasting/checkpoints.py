@@ -45,7 +45,7 @@ def save(workdir: Path, checkpoint: Checkpoint, keep: int | None) -> None:
     text = json.dumps({"model": describe(checkpoint.best), "progress": checkpoint.progress})
     header = {"version": FORMAT_VERSION, "checksum": checksum(text, arrays), "text": text}
     # Orbax refuses arrays without elements, such as the scalers of no drivers.
-    header["empty"] = [name for name in flatten(tree) if name not in arrays]
+    header["empty"] = {name: array.shape for name, array in flatten(tree).items() if not array.size}
     path = (workdir / FOLDER / str(checkpoint.step)).resolve()
     try:
         orbax.PyTreeCheckpointer().save(path, unflatten(arrays), force=True, custom_metadata=header)
@@ -99,7 +99,7 @@ def _read(path: Path) -> Checkpoint:
     arrays = flatten(checkpointer.restore(path))
     if checksum(header["text"], arrays) != header["checksum"]:
         raise ValueError("its checksum is wrong")
-    arrays |= {name: np.zeros(0, np.float32) for name in header["empty"]}
+    arrays |= {name: np.zeros(shape, np.float32) for name, shape in header["empty"].items()}
     tree, stored = unflatten(arrays), json.loads(header["text"])
     best = rebuild(stored["model"], tree["best"])
     return Checkpoint(int(path.name), best, tree["state"], stored["progress"])

@@ -53,13 +53,20 @@ class Forecaster:
         maps: xr.DataArray,
         drivers: xr.Dataset | None = None,
         origin: TimeLike | None = None,
-        hours: int = 24,
+        hours: int | None = None,
     ) -> xr.Dataset:
         """`tec` and `rms` in TECU for each of the `hours` after `origin`, on the axes of `maps`.
 
         The origin is the epoch of the last map used, by default the newest on a whole hour.
+        `hours` is 24 by default, or the model's horizon if that is shorter. A model of another
+        field counts it in frames, and returns `value` and `rms` on (time, channel, y, x).
         """
+        hours = min(24, self.shape.horizon) if hours is None else hours
         self._require_reach(hours)
+        if self.predictor.fields:
+            from jaxtec.forecasting.fields import forecast_fields
+
+            return forecast_fields(self, maps, drivers, origin, hours)
         examples = examples_at(maps, drivers, origin, self.shape)
         grid, start = examples.series.grid, examples.origins[0]
         if self.predictor.grid not in (None, grid):
@@ -88,7 +95,10 @@ class Forecaster:
         )
 
     def predict(self, inputs: Inputs, grid: Grid, hours: int) -> Prediction:
-        """NumPy forecasts of a batch of inputs, both on `grid`."""
+        """NumPy forecasts of a batch of inputs, both on `grid`.
+
+        Where there are several hosts, all must make the same calls: they share the work.
+        """
         self._require_reach(hours)
         own = self.predictor.grid or grid
         if own != grid:
@@ -101,11 +111,13 @@ class Forecaster:
             return Prediction(*(resample(fields, there, back) for fields in inner))
         # Whole days, so that few lengths are ever compiled.
         reach = min(hours + -hours % 24, self.shape.horizon)
-        mesh = sharding.batch_mesh(len(inputs.maps), local=True)
+        mesh = sharding.batch_mesh(len(inputs.maps))
         if mesh not in self._placed:
             self._placed[mesh] = sharding.replicate(self.variables, mesh)
-        prediction = _compiled(self.predictor, reach, mesh)(self._placed[mesh], inputs)
-        return Prediction(*(np.asarray(fields)[:, :hours] for fields in prediction))
+        prediction = _compiled(self.predictor, reach, mesh)(
+            self._placed[mesh], sharding.split_whole_batch(inputs, mesh)
+        )
+        return Prediction(*(sharding.gathered(fields)[:, :hours] for fields in prediction))
 
     @cached_property
     def _placed(self) -> dict[jax.sharding.Mesh, Variables]:

@@ -15,8 +15,8 @@ from jaxtec.errors import JaxtecError
 from jaxtec.forecasting.forecaster import Forecaster
 from jaxtec.grid import Grid
 from jaxtec.io.paths import replacing
-from jaxtec.models.predictor import Predictor, Variables
-from jaxtec.series.samples import WindowShape
+from jaxtec.models.predictor import Predictor, Variables, hashable
+from jaxtec.series.samples import FieldLayout, WindowShape
 from jaxtec.times import Period
 
 FORMAT_VERSION = 1
@@ -32,6 +32,7 @@ def describe(model: Forecaster) -> dict[str, Any]:
         "window": asdict(model.shape),
         "grid": asdict(model.predictor.grid),
         "lead_step": model.predictor.lead_step,
+        "fields": model.predictor.fields and asdict(model.predictor.fields),
         "seen": [str(period) for period in model.seen],
         "simulated": model.simulated,
         "provenance": model.provenance,
@@ -39,12 +40,14 @@ def describe(model: Forecaster) -> dict[str, Any]:
 
 
 def rebuild(description: dict[str, Any], variables: Variables) -> Forecaster:
-    window = description["window"]
-    shape = WindowShape(**window | {"drivers": tuple(window["drivers"])})
-    grid = Grid.of(**description["grid"])
+    shape = WindowShape(**hashable(description["window"]))
+    grid = Grid(**hashable(description["grid"]))
+    fields = description.get("fields") and FieldLayout(**hashable(description["fields"]))
     return Forecaster(
         name=description["name"],
-        predictor=Predictor.of(description["config"], shape, grid, description["lead_step"]),
+        predictor=Predictor.of(
+            description["config"], shape, grid, description["lead_step"], fields
+        ),
         variables=variables,
         config=description["config"],
         seen=tuple(map(Period.parse, description["seen"])),

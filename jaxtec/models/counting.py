@@ -39,7 +39,12 @@ class Count:
 
 
 def example_inputs(
-    grid: Grid, history: int, horizon: int, drivers: int, batch: int = 1
+    grid: Grid,
+    history: int,
+    horizon: int,
+    drivers: int,
+    batch: int = 1,
+    channels: tuple[int, ...] = (),
 ) -> NetworkInputs:
     """The shapes of a network's inputs, without values."""
 
@@ -48,9 +53,9 @@ def example_inputs(
 
     return NetworkInputs._make(
         (
-            shaped(history, *grid.shape),
+            shaped(history, *grid.shape, *channels),
             shaped(history, dtype=bool),
-            shaped(horizon, *grid.shape),
+            shaped(horizon, *grid.shape, *channels),
             shaped(history, drivers),
             shaped(history, drivers, dtype=bool),
             shaped(),

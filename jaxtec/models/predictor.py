@@ -14,7 +14,7 @@ from jaxtec.models.scaling import LinearScale, scaled_drivers, tec_scale
 from jaxtec.models.spread import spread
 from jaxtec.series.examples import Batch
 from jaxtec.series.filling import between
-from jaxtec.series.samples import Array, Inputs, Prediction, WindowShape
+from jaxtec.series.samples import Array, FieldLayout, Inputs, Prediction, WindowShape
 
 if TYPE_CHECKING:
     from jaxtec.models.network import Network
@@ -37,23 +37,29 @@ class Predictor:
     grid: Grid | None = None  # None: any grid will do
     scaling: str = "level"
     lead_step: int = 1  # training saw only every so many leads; the rest are interpolated
+    fields: FieldLayout | None = None  # None: hourly TEC
 
     @classmethod
     def of(
-        cls, config: Mapping[str, Any], shape: WindowShape, grid: Grid, lead_step: int = 1
+        cls,
+        config: Mapping[str, Any],
+        shape: WindowShape,
+        grid: Grid,
+        lead_step: int = 1,
+        fields: FieldLayout | None = None,
     ) -> "Predictor":
         """The predictor that a complete config describes."""
         model, network = config["model"], None
-        prior = find_class("prior", model["prior"])(**_hashable(config["prior"]))
+        prior = find_class("prior", model["prior"])(**hashable(config["prior"]))
         if model["network"] != "none":
             network = find_class("network", model["network"])(
                 grid=grid,
                 history=shape.history,
                 horizon=shape.horizon,
                 dtype=_dtype(model["precision"]),
-                **_hashable(config["network"]),
+                **hashable(config["network"]),
             )
-        return cls(shape, prior, network, grid, model["scaling"], lead_step)
+        return cls(shape, prior, network, grid, model["scaling"], lead_step, fields)
 
     def init_network(self, key: Array, variables: Variables, inputs: Inputs) -> dict[str, Any]:
         if self.network is None:
@@ -65,15 +71,22 @@ class Predictor:
     def predict(self, variables: Variables, inputs: Inputs, hours: int) -> Prediction:
         """TEC and its expected error for the first `hours` leads."""
         tec = self.forecast(variables, inputs, hours)
+        if self.fields:  # one figure for each lead and channel
+            rms = (
+                variables["spread"]["rms"][:hours, None, None] if "spread" in variables else jnp.nan
+            )
+            return Prediction(tec, jnp.broadcast_to(rms, tec.shape))
         return Prediction(tec, spread(variables.get("spread", {}), inputs, tec))
 
-    def forecast(self, variables: Variables, inputs: Inputs, hours: int) -> Forecast:
+    def forecast(self, variables: Variables, inputs: Inputs, hours: int) -> Array:
         if self.network is None:
             reach = min(hours + -hours % self.lead_step, self.shape.horizon)
             tec = self.prior(variables.get("prior", {}), inputs, reach)
         else:
             scaled, base, scale = self.network_inputs(variables, inputs)
             tec = scale.corrected(base, self.network.apply(variables["network"], scaled))
+        if self.fields:
+            return tec[:, :hours]
         return jnp.maximum(self._with_unseen_leads(tec, inputs)[:, :hours], 0)
 
     def in_training(
@@ -132,7 +145,7 @@ class Predictor:
         return jnp.stack([*unseen, after], 2).reshape(tec.shape)
 
 
-def _hashable(settings: Mapping[str, Any]) -> dict[str, Any]:
+def hashable(settings: Mapping[str, Any]) -> dict[str, Any]:
     """JSON turns tuples into lists, which a static argument of `jit` may not hold."""
     return {name: tuple(v) if isinstance(v, list) else v for name, v in settings.items()}
 

@@ -55,7 +55,7 @@ def fit_scalers(examples: Examples) -> Fitted:
     scalers = {}
     for name, moments in ("tec", plain), ("log", logarithmic):
         mean, square = np.mean(moments, axis=0)
-        scalers |= {f"{name}_mean": mean, f"{name}_deviation": max(square - mean**2, 1e-6) ** 0.5}
+        scalers |= {f"{name}_mean": mean, f"{name}_deviation": _deviation(mean, square)}
 
     drivers = examples.drivers_at(examples.series.times).astype(float)
     drivers[:, np.isnan(drivers).all(0)] = 0
@@ -92,8 +92,14 @@ def scaled_drivers(scaling: str, scalers: Fitted, drivers: Array) -> Array:
     )
 
 
-def _moments(maps: np.ndarray) -> tuple[float, float]:
-    return maps.mean(dtype=float), np.square(maps).mean(dtype=float)
+def _moments(maps: np.ndarray) -> tuple[Array, Array]:
+    """For each channel, where there are any."""
+    return maps.mean((0, 1, 2), float), np.square(maps, dtype=float).mean((0, 1, 2))
+
+
+def _deviation(mean: Array, square: Array) -> Array:
+    deviation = np.sqrt(np.maximum(square - mean**2, 0))
+    return np.where(deviation > 1e-6 * np.abs(mean), deviation, 1)
 
 
 def _logarithm(tec: Array) -> Array:

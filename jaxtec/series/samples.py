@@ -16,6 +16,18 @@ class WindowShape:
     drivers: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True)
+class FieldLayout:
+    """Frames of some other field than hourly TEC. Their windows count frames, not hours."""
+
+    step_seconds: int
+    channels: tuple[str, ...]
+    first_frame: int  # a checksum that tells undated arrays apart; 0 for dated ones
+
+    def __str__(self) -> str:
+        return f"{', '.join(self.channels)} every {self.step_seconds} s"
+
+
 class Inputs(NamedTuple):
     """A batch of hourly histories, oldest first. Nothing in it is later than its origin."""
 

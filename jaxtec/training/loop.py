@@ -44,6 +44,10 @@ class Trainer:
     ) -> None:
         self.config, self.settings, self.workdir = config, config.train, workdir
         self.training, self.validation = training, validation
+        if self.settings.batch_size % jax.process_count():
+            raise JaxtecError(
+                f"Make train.batch_size a multiple of the {jax.process_count()} hosts."
+            )
         self.mesh = sharding.batch_mesh(self.settings.batch_size)
         epoch = math.ceil(len(training) / self.settings.batch_size)
         steps = self.settings.steps
@@ -115,7 +119,7 @@ class Trainer:
     def _validate(self) -> float:
         sums = np.zeros(3)
         for batch in self.validation.batches(self.settings.batch_size):
-            share = sharding.split_batch(sharding.host_share(batch), self.mesh)
+            share = sharding.split_whole_batch(batch, self.mesh)
             sums += np.asarray(self.validation_step(self.state.variables, share))
         scores = {"rmse": math.sqrt(sums[0] / sums[2]), "loss": float(sums[1] / sums[2])}
         score, progress = scores[self.settings.select_by], self.progress

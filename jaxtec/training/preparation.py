@@ -15,6 +15,7 @@ from jaxtec.models.spread import fit_spread
 from jaxtec.series.examples import Examples
 from jaxtec.series.maps import MapSeries
 from jaxtec.times import HOUR
+from jaxtec.verification.fields import error_sums
 
 
 def lead_step(series: MapSeries, horizon: int) -> int:
@@ -59,7 +60,11 @@ def require_same_model(model: Forecaster, source: Forecaster) -> None:
 def calibrated(model: Forecaster, validation: Examples) -> Forecaster:
     """`model` with an `rms` that matches its errors on maps that it was not fitted on."""
     grid, hours = validation.series.grid, model.shape.horizon
-    spread = fit_spread(lambda inputs: model.predict(inputs, grid, hours).tec, validation)
+    if model.predictor.fields:
+        cells, _, squares = error_sums(model, validation)
+        spread = {"rms": np.sqrt(squares / np.maximum(cells, 1), dtype=np.float32)}
+    else:
+        spread = fit_spread(lambda inputs: model.predict(inputs, grid, hours).tec, validation)
     return replace(model, variables=model.variables | {"spread": spread})
 
 
@@ -75,4 +80,5 @@ def _structure(model: Forecaster) -> dict[str, Any]:
             f"data.{name}": getattr(model.shape, name) for name in ("history", "context", "horizon")
         },
         "the grid": model.predictor.grid,
+        "the kind of frame": str(model.predictor.fields or "hourly TEC"),
     }

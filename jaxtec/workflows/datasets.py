@@ -14,13 +14,15 @@ from ml_collections import ConfigDict
 from jaxtec.errors import JaxtecError, unknown_choice
 from jaxtec.io.drivers import open_drivers
 from jaxtec.io.drivers.catalogue import CATALOGUE
-from jaxtec.io.maps import open_archive, open_maps
+from jaxtec.io.fields import open_fields
+from jaxtec.io.maps import open_archive
 from jaxtec.series import splits
 from jaxtec.series.drivers import known_at
+from jaxtec.series.fields import FieldSeries
 from jaxtec.series.maps import MapSeries
 from jaxtec.series.simulation import simulate
 from jaxtec.series.splits import PARTS, Split
-from jaxtec.times import Period
+from jaxtec.times import Period, parse_time
 
 log = logging.getLogger(__name__)
 
@@ -52,14 +54,12 @@ def load_dataset(config: ConfigDict) -> Dataset:
     paths = [item for part in PARTS for item in _items(data[part]) if not _is_period(item)]
     paths += _items(data.maps)
     if paths:
-        archive = open_archive(paths)
-        if not all(file.contents.product.observed for file in archive.files):
-            raise JaxtecError("The maps are predictions. Train on final or rapid maps.")
-        series = MapSeries.of(archive.maps, archive.closing)
+        series = _fields(paths, data) if data.kind == "fields" else _maps(paths)
         drivers = open_drivers(_items(data.drivers)) if _items(data.drivers) else None
-        simulated = bool(archive.maps.attrs.get("simulated"))
-    elif data.drivers:
-        raise JaxtecError("data.drivers is set but data.maps is not. Give the maps as well.")
+        simulated = bool(series.source.attrs.get("simulated"))
+    elif data.drivers or data.kind == "fields":
+        why = "data.drivers is set" if data.drivers else "Only TEC can be simulated"
+        raise JaxtecError(f"{why}, but data.maps is not set. Add --config.data.maps=PATH.")
     else:
         maps, drivers = simulate(data.simulated_days)
         series, simulated = MapSeries.of(maps), True
@@ -90,10 +90,28 @@ def usable_drivers(dataset: Dataset, names: Sequence[str]) -> tuple[str, ...]:
     return tuple(name for name, has_values in zip(names, present, strict=True) if has_values)
 
 
+def _maps(paths: list[str]) -> MapSeries:
+    try:
+        archive = open_archive(paths)
+    except JaxtecError as error:
+        other = re.search(r"\.(nc4?|h5|zarr)\b", str(error))
+        hint = " For other fields than TEC, add --config.data.kind=fields." if other else ""
+        raise JaxtecError(f"{error}{hint}") from None
+    if not all(file.contents.product.observed for file in archive.files):
+        raise JaxtecError("The maps are predictions. Train on final or rapid maps.")
+    return MapSeries.of(archive.maps, archive.closing)
+
+
+def _fields(paths: list[str], data: ConfigDict) -> FieldSeries:
+    return FieldSeries.of_fields(open_fields(paths, data.variables), data.padding)
+
+
 def _split(series: MapSeries, data: ConfigDict) -> Split:
     """Parts that the user has named take their periods, and the others share what is left."""
-    excluded = _periods(data.exclude)
-    named = {part: _periods(data[part]) for part in PARTS}
+    excluded = _periods(data.exclude, data)
+    named = {part: _periods(data[part], data) for part in PARTS}
+    if not named["test"] and (published := series.source.attrs.get("test_from")):
+        named["test"] = [Period(parse_time(published), series.times[-1])]
     taken = [*excluded, *(period for periods in named.values() for period in periods)]
     split = splits.by_periods(series.without(excluded), named)
     shares = [0 if named[part] else share for part, share in zip(PARTS, data.shares, strict=True)]
@@ -107,13 +125,14 @@ def _split(series: MapSeries, data: ConfigDict) -> Split:
     return {part: (split if named[part] else rest)[part] for part in PARTS}
 
 
-def _periods(setting: str) -> list[Period]:
+def _periods(setting: str, data: ConfigDict) -> list[Period]:
     periods = []
     for item in _items(setting):
         if _is_period(item):
             periods.append(Period.parse(item))
         else:
-            periods += MapSeries.of(open_maps(item)).periods()
+            series = _fields([item], data) if data.kind == "fields" else _maps([item])
+            periods += series.periods()
     return periods
 
 

@@ -52,10 +52,17 @@ def forecast_files(
     pictures: bool = True,
 ) -> Issued:
     """Forecasts `hours` (by default 24) from the maps as they were issued at `origin`."""
-    archive = open_archive(maps)
-    start = _newest_origin(archive) if origin is None else parse_time(origin)
     known = open_drivers(drivers) if drivers else None
     forecaster = load(model)
+    if forecaster.predictor.fields:
+        from jaxtec.workflows.fields import forecast_field_files
+
+        forecast, path = forecast_field_files(
+            maps, Path(out).expanduser(), forecaster, known, origin, hours
+        )
+        return Issued(forecast, [path], [], [], True, [])
+    archive = open_archive(maps)
+    start = _newest_origin(archive) if origin is None else parse_time(origin)
     horizon = forecaster.shape.horizon
     if hours is None:
         hours = min(24, horizon)
@@ -79,6 +86,8 @@ def issue(
         raise JaxtecError(f"{out} is a file. Give --out a folder.")
     if not (product := archive.files[-1].contents.product).observed:
         log.warning(f"The {product} maps are not observations: expect a poor forecast.")
+    if model.predictor.fields:
+        raise JaxtecError(f"{model.name} was not trained on TEC maps. Choose another --model.")
     sharding.configure()
     midnight = (origin + (hours + 23) * HOUR).astype("datetime64[D]")
     reach = min(int((midnight - origin) // HOUR), model.shape.horizon)

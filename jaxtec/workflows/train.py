@@ -19,6 +19,7 @@ from jaxtec.forecasting.model_file import FILE_NAME, checksum, flatten, read_mod
 from jaxtec.io.paths import PathLike
 from jaxtec.models.predictor import Predictor
 from jaxtec.series.examples import Examples
+from jaxtec.series.fields import FieldSeries
 from jaxtec.series.splits import PARTS
 from jaxtec.training import preparation
 from jaxtec.training.workdir import claimed, default_workdir
@@ -69,8 +70,9 @@ def train(
         model = finished or _fitted(model, source, config, examples, folder)
         if sharding.is_main_host() and not finished:
             write_model(model, folder / FILE_NAME)
-        if sharding.is_main_host() and report:
-            print(training_summary.test_report(model, dataset, folder))
+        summary = training_summary.test_report(model, dataset, folder) if report else None
+        if sharding.is_main_host() and summary:
+            print(summary)
     return model
 
 
@@ -81,12 +83,13 @@ def _planned(
     training = dataset.split["train"]
     shape = window_shape(config, wanted if source else usable_drivers(dataset, wanted))
     record = _public_record(config, shape.drivers)
-    step = preparation.lead_step(training, shape.horizon)
+    fields = training.layout if isinstance(training, FieldSeries) else None
+    step = 1 if fields else preparation.lead_step(training, shape.horizon)
     step = int(np.gcd(step, source.predictor.lead_step)) if source else step
     seen = [period for part in PARTS[:2] for period in dataset.split[part].periods()]
     model = Forecaster(
         name=config.name,
-        predictor=Predictor.of(record, shape, training.grid, step),
+        predictor=Predictor.of(record, shape, training.grid, step, fields),
         config=record,
         seen=(*(source.seen if source else ()), *(() if dataset.simulated else sorted(seen))),
         simulated=dataset.simulated,
@@ -137,10 +140,13 @@ def _finished_model(path: Path) -> Forecaster | None:
 def _require_windows(part: str, examples: Examples) -> None:
     if not examples:
         shape, periods = examples.shape, examples.series.periods()
+        unit = (
+            "frames without a" if isinstance(examples.series, FieldSeries) else "h without a long"
+        )
         longest = max(periods, key=lambda period: period.end - period.start, default=None)
         raise JaxtecError(
             f"The {part} split has no windows: one needs {shape.history + min(shape.horizon, 24)} "
-            f"h of maps without a long gap, and "
+            f"{unit} gap, and "
             f"{f'its longest stretch is {longest}' if longest else 'it has no maps'}. Add maps, "
             f"or give it more days with --config.data.{part}=START..END or --config.data.shares."
         )

@@ -14,6 +14,7 @@ from jaxtec.forecasting.model_file import FILE_NAME
 from jaxtec.io.paths import replacing
 from jaxtec.models.priors.simple import TrainingMean
 from jaxtec.series.examples import Examples
+from jaxtec.series.fields import FieldSeries
 from jaxtec.times import show
 from jaxtec.workflows.datasets import Dataset
 
@@ -31,7 +32,13 @@ def announce(
     log.info(f"Training {model.name} on {sharding.describe_devices()}.")
     if dataset.simulated:
         log.warning(f"The maps and drivers are SIMULATED. {_REAL_DATA}")
-    log.info(f"Grid: {model.predictor.grid}")
+    fields, grid = model.predictor.fields, dataset.split["train"].grid
+    if fields:
+        padding = "Earth" if grid.wraps else "plain"
+        log.info(f"Frames: {fields}, {grid.shape[0]} x {grid.shape[1]}, {padding} padding")
+    else:
+        log.info(f"Grid: {grid}")
+    log.info(f"Prior: {model.config['model']['prior']}")
     for part, series in dataset.split.items():
         span = f", {show(series.times[0])} to {show(series.times[-1])}" if series else ""
         log.info(f"{part:<11}{len(examples[part]):>6} windows from {len(series)} maps{span}")
@@ -46,6 +53,7 @@ def announce(
 def test_report(model: Forecaster, dataset: Dataset, workdir: Path) -> str:
     """Scores the model beside persistence and the priors, and writes metrics and the report."""
     from jaxtec.workflows.evaluate import compare, score_table
+    from jaxtec.workflows.fields import compare_fields
 
     lines = [""]
     if "best_step" in model.provenance:
@@ -53,7 +61,13 @@ def test_report(model: Forecaster, dataset: Dataset, workdir: Path) -> str:
         why = " No later step beat it on the validation split." if steps and not best else ""
         lines.append(f"Best checkpoint: step {best} of {steps}.{why}")
     test = dataset.split["test"]
-    if Examples.of(test.without(model.seen), None, model.shape):
+    if isinstance(test, FieldSeries):
+        own = [model.prior_only()] if model.predictor.network else []
+        lines += [
+            "Test scores:",
+            score_table(compare_fields([model, *own], test, dataset.drivers, workdir)),
+        ]
+    elif Examples.of(test.without(model.seen), None, model.shape):
         curves = workdir / "log.jsonl"
         rows = curves.read_text().splitlines() if curves.exists() else []
         metrics = compare(

@@ -30,7 +30,7 @@ def find_maps(paths: Paths) -> tuple[list[MapFile], dict[Path, JaxtecError]]:
     files: dict[Path, MapFile] = {}
     others: dict[Path, JaxtecError] = {}
     for product, group in groups.items():
-        candidates = _with_stores_whole(find_files(resolve(group, "maps")))
+        candidates = with_stores_whole(find_files(resolve(group, "maps")))
         results = dict(zip(candidates, _read_all(candidates), strict=True))
         found = [file for file in results.values() if isinstance(file, MapFile)]
         others |= {path: why for path, why in results.items() if isinstance(why, JaxtecError)}
@@ -70,7 +70,7 @@ def _only(name: str, files: list[MapFile]) -> list[MapFile]:
     return [file for file in files if file.contents.product in wanted]
 
 
-def _with_stores_whole(files: list[Path]) -> list[Path]:
+def with_stores_whole(files: list[Path]) -> list[Path]:
     """Absolute paths, with the files of each Zarr store replaced by the store."""
     stores: dict[Path, Path | None] = {}
 

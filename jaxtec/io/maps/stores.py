@@ -46,7 +46,7 @@ class _Field:
     scale: float
 
     def __getitem__(self, rows: slice | np.ndarray) -> np.ndarray:
-        with _faults_as_errors():
+        with faults_as_errors():
             stored = self.variable.isel({self.axes[0]: rows}).load().transpose(*self.axes).values
             values = (stored * self.scale).astype(np.float32, order="C")
         sizes = np.abs(values)
@@ -77,7 +77,7 @@ def opened(path: Path, engine: str) -> Iterator[tuple[Contents, Fields]]:
         source: Path | BinaryIO = path
         if path.is_file() and is_packed(path):
             source = io.BytesIO(read_unpacked(path))
-        with _faults_as_errors():
+        with faults_as_errors():
             if engine == "scipy" and source is path:  # given a name, it leaves a bad file open
                 source = stack.enter_context(path.open("rb"))
             # Nothing is decoded or indexed until the sizes have been checked.
@@ -89,7 +89,7 @@ def opened(path: Path, engine: str) -> Iterator[tuple[Contents, Fields]]:
 
 
 @contextmanager
-def _faults_as_errors() -> Iterator[None]:
+def faults_as_errors() -> Iterator[None]:
     try:
         with warnings.catch_warnings(action="ignore"):
             yield
