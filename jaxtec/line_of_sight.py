@@ -65,6 +65,8 @@ def slant_delay(
     times, lat, lon = _place(points)
     azimuth, elevation = _angle(points, "azimuth", -360, 360), _angle(points, "elevation", 0, 90)
     shell = Shell.from_attrs(source.tec.attrs | source.attrs)
+    if not (6000 < shell.radius_km < 7000 and 0 < shell.height_km < 6000):
+        raise JaxtecError(f"The maps' {shell} is not the Earth's ionosphere. Correct their header.")
     pierce_lat, pierce_lon = _pierce_point(lat, lon, azimuth, elevation, shell)
     obliquity = _obliquity(elevation, shell, mapping)
     tec, rms = interpolate(source, times, pierce_lat, pierce_lon)

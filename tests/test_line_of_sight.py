@@ -136,6 +136,7 @@ def test_arguments_broadcast(maps, folder):
         ({"frequency": "L9"}, "no band 'L9'"),
         ({"mapping": "flat"}, "no mapping function"),
         ({"lat": [1, 2], "lon": [1, 2, 3]}, "broadcast"),
+        ({"maps": two_days(1).assign_attrs(radius_km=0)}, "not the Earth's"),
         ({"maps": two_days(1).isel(time=[0, 24])}, "gap"),
         ({"maps": two_days(1, Grid.of([40, 50], [0, 10]))}, "outside the maps' grid"),
     ],

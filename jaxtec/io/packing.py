@@ -1,7 +1,9 @@
 """The bytes of a plain, gzip or LZW (.Z) file, told apart by content: archives misname them."""
 
+import gzip
 import io
 import os
+import shutil
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,7 +14,7 @@ from jaxtec.errors import JaxtecError
 
 SIZE_LIMIT = 256 * 2**20  # unpacked; a day of 15-minute global maps takes 6 MiB
 _GZIP, _LZW = b"\x1f\x8b", b"\x1f\x9d"
-_START_BYTES = 256
+_START_BYTES, _PIECE_BYTES = 256, 2**17
 
 
 class _BoundedBuffer(io.BytesIO):
@@ -51,16 +53,17 @@ def _read(path: Path, enough: int) -> bytes:
     try:
         with Path(path).open("rb") as file:
             magic = file.peek(2)[:2]
-            if magic == _GZIP:
-                return igzip.open(file).read(enough)
-            if magic != _LZW:
+            if magic not in (_GZIP, _LZW):
                 return file.read(min(enough, os.fstat(file.fileno()).st_size or enough))
             buffer = _BoundedBuffer()
             buffer.limit = enough
             with suppress(OverflowError):
-                ncompress.decompress(file, buffer)
+                if magic == _GZIP:
+                    shutil.copyfileobj(igzip.open(file), buffer, min(enough, _PIECE_BYTES))
+                else:
+                    ncompress.decompress(file, buffer)
             return buffer.getvalue()
-    except (EOFError, ValueError, igzip.BadGzipFile, isal_zlib.error) as error:
+    except (EOFError, ValueError, gzip.BadGzipFile, isal_zlib.error) as error:
         raise JaxtecError(
             f"{path} is cut short or damaged ({error}). Download or copy it again."
         ) from None

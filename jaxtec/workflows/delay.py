@@ -30,11 +30,12 @@ def times_of(texts: Sequence[str], step_minutes: float) -> np.ndarray:
         raise JaxtecError(
             f"The step of {step_minutes:g} minutes is unusable. Give a second or more."
         )
-    step, parts = np.timedelta64(round(60 * step_minutes), "s"), []
+    step = np.timedelta64(round(60 * step_minutes), "s")
+    parts: list[np.ndarray] = []
     for text in texts:
         period = Period.parse(text) if ".." in text else Period(*[parse_time(text)] * 2)
         count = (period.end - period.start) // step + 1
-        if count + sum(map(len, parts)) > MOST_TIMES:
+        if count + sum(part.size for part in parts) > MOST_TIMES:
             raise JaxtecError(f"{text} is past the limit of {MOST_TIMES:,} times. Raise --step.")
         parts.append(period.start + np.arange(count) * step)
     return np.concatenate(parts)
@@ -44,7 +45,7 @@ def delay_rows(delays: xr.Dataset) -> list[dict[str, Any]]:
     """For each time, the request and the results, with None for what is unknown."""
     _note_unknown(delays)
     columns = {"time": [f"{time}Z" for time in _stamps(delays)]} | {
-        str(name): np.where(np.isnan(column.values), None, column.values.round(6)).tolist()
+        str(name): np.ma.masked_invalid(column.values.round(6)).tolist()
         for name, column in (dict(delays.coords) | dict(delays.data_vars)).items()
         if name != "time"
     }

@@ -1,6 +1,7 @@
 """What map and driver files hold, found without loading JAX."""
 
 import os
+import re
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
@@ -15,12 +16,12 @@ from jaxtec.io.maps import MapArchive
 from jaxtec.io.maps.cache import MapFile
 from jaxtec.io.maps.contents import NotMapsError
 from jaxtec.io.maps.finding import find_maps
-from jaxtec.io.maps.precedence import require_one_product_a_day
 from jaxtec.io.paths import PathLike, Paths
 from jaxtec.series.filling import LONGEST_FILLED_GAP
 from jaxtec.times import HOUR, show
 
 Facts = dict[str, Any]
+_NOTES = re.compile(r"^(readme|licen[cs]e)|\.(md|rst|html?|log|py|sh)$", re.IGNORECASE)
 
 
 def survey(paths: Paths) -> Facts:
@@ -36,9 +37,9 @@ def survey(paths: Paths) -> Facts:
             maps.append(_maps(MapArchive.of(family)))
         except JaxtecError as error:
             errors.append(str(error))
+    together = None
     try:
-        if files:
-            require_one_product_a_day(files)
+        together = _maps(MapArchive.of(files)) if len(families) > 1 else None
     except JaxtecError as error:
         conflicts.append(str(error))
 
@@ -49,6 +50,7 @@ def survey(paths: Paths) -> Facts:
         errors.append(f"{others[unknown[0]]} It is not a driver file either.")
     return {
         "maps": maps,
+        "together": together,
         "conflicts": conflicts,
         "drivers": drivers,
         "other_files": list(map(str, unknown)),
@@ -148,7 +150,7 @@ def _drivers(paths: list[Path]) -> tuple[Facts | None, list[Path], list[str]]:
     records, read, unknown, faults = [], [], [], []
     for path in paths:
         try:
-            if path.is_dir():
+            if path.is_dir() or _NOTES.search(path.name):
                 raise UnknownFormError
             records += read_file(path)
             read.append(str(path))

@@ -12,7 +12,9 @@ _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f]")  # a file's text must not steer 
 
 
 def survey_text(survey: Facts) -> str:
-    blocks = [list(_maps(facts)) for facts in survey["maps"]]
+    blocks = [list(_maps(facts, "Maps")) for facts in survey["maps"]]
+    if survey["together"]:
+        blocks.append(list(_maps(survey["together"], "All these maps together")))
     blocks += [["These maps cannot be used together.", why] for why in survey["conflicts"]]
     if drivers := survey["drivers"]:
         table = [f"  {line}" for line in drivers["summary"]]
@@ -22,9 +24,9 @@ def survey_text(survey: Facts) -> str:
     return "\n\n".join("\n".join(_CONTROLS.sub("?", line) for line in block) for block in blocks)
 
 
-def _maps(facts: Facts) -> Iterator[str]:
+def _maps(facts: Facts, title: str) -> Iterator[str]:
     products = ", ".join(f"{name} ({_count(n, 'map')})" for name, n in facts["products"].items())
-    yield f"Maps: {_count(len(facts['files']), 'file')}{', SIMULATED' * facts['simulated']}"
+    yield f"{title}: {_count(len(facts['files']), 'file')}{', SIMULATED' * facts['simulated']}"
     yield _row("product", products + ", not observations" * (not facts["observed"]))
     if forecasts := [f"{each['model']} from {each['origin']}" for each in facts["forecasts"]]:
         yield _row("forecast by", listed(forecasts[::-1]))

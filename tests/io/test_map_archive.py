@@ -231,6 +231,14 @@ def test_cut_netcdf(tmp_path, engine):
             open_maps(save(tmp_path / "cut.nc", whole[:length]))
 
 
+def test_overlapping_stores_that_differ_are_not_joined_silently(tmp_path, caplog):
+    data = as_dataset(tecu(tenths(6)))
+    data.isel(time=slice(4)).to_netcdf(tmp_path / "a.nc", engine="h5netcdf")
+    (data + 1).isel(time=slice(2, 6)).to_netcdf(tmp_path / "b.nc", engine="h5netcdf")
+    assert_array_equal(open_maps(tmp_path), np.concatenate([data.tec[:2], data.tec[2:] + 1]))
+    assert "b.nc over" in caplog.text
+
+
 def test_saved_maps_keep_their_product(tmp_path):
     save_day(tmp_path / "c1pg1100.23i")
     maps = open_maps(tmp_path)

@@ -41,6 +41,15 @@ def test_conflicts_and_damage_are_shown_beside_the_rest(tmp_path, capsys):
     assert "codg1110.23i: it is cut short" in err
 
 
+def test_another_centre_can_close_a_gap(tmp_path, capsys):
+    for day, centre in enumerate(("cod", "jpl", "cod")):
+        save_day(tmp_path / f"{centre}g11{day}0.23i", day, hours=2)
+    save(tmp_path / "README.md", "# Maps\n\nFrom CODE, and JPL.\n\n| day | note |\n| 1 | a, b |\n")
+    assert main(["info", str(tmp_path), "--json"]) == 0
+    survey = json.loads(capsys.readouterr().out)
+    assert [len(facts["gaps"]) for facts in (*survey["maps"], survey["together"])] == [1, 0, 0]
+
+
 def test_nothing_known_is_an_error(tmp_path, capsys):
     assert main(["info", str(save(tmp_path / "picture.png", b"\x89PNG\0"))]) == 1
     assert "picture.png" in capsys.readouterr().err

@@ -21,6 +21,7 @@ from jaxtec.times import parse_time
 
 _HEADER_END = re.compile(rb"END OF HEADER(?<=\n[^\n]{73})[^\n]*\n")
 _NUMBERED_LABELS = {"EXPONENT", "COMMENT", "DESCRIPTION"}
+_LIKE_EXPONENT = re.compile(r"\s*(-\d\s+\S+|\d\s+EXPONENT\s*)")
 _HEADER_BYTES = 2**22  # CODE's, with its biases, takes 80 kB
 _LINE_BYTES = 256
 _STARTS = {f"START OF {kind} MAP".encode(): kind for kind in ("TEC", "RMS", "HEIGHT")}
@@ -98,7 +99,7 @@ class _Parser:
         lat_axis = _columns(record("LAT1 / LAT2 / DLAT"), 3)
         self.lon_axis = _columns(record("LON1 / LON2 / DLON"), 3)
         self.axes = lat_axis + self.lon_axis
-        self.shape = _length(*lat_axis, 90), _length(*self.lon_axis, 360)
+        self.shape = _length(lat_axis, 90), _length(self.lon_axis, 360)
         limits.require_size(declared, *self.shape, 3 * limits.IONEX_MAPS)
         self.lat = np.linspace(lat_axis[0], lat_axis[1], self.shape[0]).round(6)
         lon = np.linspace(self.lon_axis[0], self.lon_axis[1], self.shape[1]).round(6)
@@ -135,7 +136,7 @@ class _Parser:
         labelled = [(line[60:].strip(), line[:60]) for line in lines]
         for label, text in labelled:
             # Were it passed over, every value could be wrong by a power of ten.
-            if label not in _NUMBERED_LABELS and re.fullmatch(r"\s*-\d\s+\S+", text + label):
+            if label not in _NUMBERED_LABELS and _LIKE_EXPONENT.fullmatch(text + label):
                 raise ValueError(f"expected EXPONENT from column 61, not {label!r}")
         remarks = [text for label, text in labelled if label.endswith(("COMMENT", "DESCRIPTION"))]
         return dict(labelled), tuple(text.strip() for text in remarks)
@@ -269,7 +270,8 @@ def _columns(text: str | bytes, count: int) -> list[float]:
     return [_number(text[start : start + 6]) for start in range(2, 2 + 6 * count, 6)]
 
 
-def _length(first: float, last: float, step: float, bound: float) -> int:
+def _length(axis: list[float], bound: float) -> int:
+    first, last, step = axis
     steps = (last - first) / step if step else 0.0
     uneven = abs(first + round(steps) * step - last) > 1e-3
     if uneven or steps < 0 or max(abs(first), abs(last)) > bound:

@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import xarray as xr
@@ -83,10 +83,12 @@ class MapArchive:
         }
         if any(contents.simulated for contents in used):
             attrs["simulated"] = 1
-        stack = indexing.LazilyIndexedArray(_Stack(self.files, field, picks, self.axes))
+        stack: Any = indexing.LazilyIndexedArray(_Stack(self.files, field, picks, self.axes))
         values = indexing.MemoryCachedArray(indexing.CopyOnWriteArray(stack))
         axes = picks.times.astype("datetime64[ns]"), *map(np.array, self.axes)
-        indexes = {name: PandasIndex(axis, name) for name, axis in zip(_DIMS, axes, strict=True)}
+        indexes: dict = {
+            name: PandasIndex(axis, name) for name, axis in zip(_DIMS, axes, strict=True)
+        }
         coords = {name: index.create_variables()[name] for name, index in indexes.items()}
         # The usual constructor's copies and checks take a fifth as long as reading a file.
         variable = xr.Variable(_DIMS, values, attrs)

@@ -34,7 +34,7 @@ from jaxtec.io.shell import Shell
 
 log = logging.getLogger(__name__)
 
-VERSION = 3  # raise it when the layout changes, or what a parser makes of a file
+VERSION = 4  # raise it when the layout changes, or what a parser makes of a file
 SIZE_LIMIT = 8 * 2**30  # twenty years of hourly IONEX maps take 3.5 GiB
 _TRAILER = struct.Struct("<II")
 _PRUNE_EVERY_S = 10
@@ -124,7 +124,7 @@ def parse(path: Path, home: Path) -> MapFile:
         raise JaxtecError(f"Cannot read {path}: {error.strerror}. Restore or remove it.") from None
     entry = _entry(path, home)
     with sources.opened(path, rms=False) as (contents, fields), _Writer(entry) as writer:
-        summary = _summary(contents) | {"stamp": stamp, "digest": digest}
+        summary: dict[str, Any] = _summary(contents) | {"stamp": stamp, "digest": digest}
         step = max(1, _CHUNK_BYTES // (4 * len(contents.axes[0]) * len(contents.axes[1])))
         for start in range(0, len(contents.times), step):
             maps = fields["tec"][start : start + step]

@@ -2,7 +2,6 @@
 
 import logging
 from collections import Counter
-from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -11,6 +10,7 @@ from jaxtec.errors import JaxtecError
 from jaxtec.io.maps.cache import MapFile
 from jaxtec.io.maps.finding import listed
 from jaxtec.io.maps.products import KINDS
+from jaxtec.times import DAY
 
 log = logging.getLogger(__name__)
 
@@ -47,26 +47,23 @@ def choose(files: list[MapFile]) -> tuple[Picks, Picks]:
     """From ranked files, the map of each epoch, and the 24:00 maps that lost to the next day's."""
     epochs = [file.contents.times for file in files]
     numbers = np.repeat(np.arange(len(files)), [len(times) for times in epochs])
-    every = Picks(
-        np.concatenate(epochs), numbers, np.concatenate([np.arange(len(t)) for t in epochs])
-    )
+    rows = np.concatenate([np.arange(len(times)) for times in epochs])
+    every = Picks(np.concatenate(epochs), numbers, rows)
     starts, ends = np.array([(times.min(), times.max()) for times in epochs]).T
-    final = np.array([file.contents.product.kind == "final" for file in files])
-    # Hourly rapid maps must not slip in between a file's 2-hourly final ones.
-    daily = final & (ends - starts <= np.timedelta64(1, "D"))
-    begun = np.searchsorted(np.sort(starts[daily]), every.times, "left")
-    ended = np.searchsorted(np.sort(ends[daily & (ends > starts)]), every.times, "right")
-    begun -= np.searchsorted(np.sort(starts[daily & (ends == starts)]), every.times, "left")
-    chosen = every.take(final[numbers] | (begun == ended)).best()
 
-    midnight = every.times == every.times.astype("datetime64[D]")
-    closing = every.take(
-        midnight & (every.times == ends[numbers]) & (ends > starts)[numbers]
-    ).best()
-    winners = chosen.take(
-        np.searchsorted(chosen.times, closing.times).clip(max=len(chosen.times) - 1)
-    )
-    return chosen, closing.take(starts[winners.files] == closing.times)
+    # Hourly rapid maps must not slip in between a day's 2-hourly final ones.
+    final = np.array([file.contents.product.kind == "final" for file in files])
+    spans = final & (starts < ends) & (ends - starts <= DAY)
+    begun = np.searchsorted(np.sort(starts[spans]), every.times, "left")
+    ended = np.searchsorted(np.sort(ends[spans]), every.times, "right")
+    offered = every.take(final[numbers] | (begun == ended))
+    chosen = offered.best()
+
+    winners = chosen.take(np.searchsorted(chosen.times, offered.times))
+    closes = (offered.times == ends[offered.files]) & (starts < ends)[offered.files]
+    _note_rivals(files, offered.take(~closes), winners.take(~closes))
+    midnight = offered.times == offered.times.astype("datetime64[D]")
+    return chosen, offered.take(closes & midnight & (starts[winners.files] == offered.times)).best()
 
 
 def require_one_product_a_day(files: list[MapFile]) -> None:
@@ -82,7 +79,7 @@ def require_one_product_a_day(files: list[MapFile]) -> None:
         )
     owners: dict[int, MapFile] = {}
     for file in files:
-        for day in days_of(file).tolist():
+        for day in _days_of(file).tolist():
             owner = owners.setdefault(day, file)
             pair = owner.contents.product.family, file.contents.product.family
             if pair[0] != pair[1]:
@@ -101,20 +98,24 @@ def note_mixtures(files: list[MapFile], chosen: Picks) -> None:
         log.warning(f"The maps come from more than one product: {shares}.")
     elif len({file.contents.product for file in files}) > 1:
         log.info("Final maps replace the rapid ones.")
-    rivals = [
-        f"{best.path} over {other.path}"
-        for best, other in pairwise(files)
-        if best.contents.product == other.contents.product
-        and not best.contents.provenance
-        and best.contents.times.min() == other.contents.times.min()
-        and len(best.checksums) > 1
-        and not np.isin(other.checksums, best.checksums).all()
-    ]
+
+
+def _note_rivals(files: list[MapFile], offered: Picks, winners: Picks) -> None:
+    """Two versions of one product, or two products that nothing tells apart."""
+    lost = offered.files != winners.files
+    pairs = zip(*offered.take(lost)[1:], *winners.take(lost)[1:], strict=True)
+    rivals = {
+        f"{files[best].path} over {files[other].path}"
+        for other, other_row, best, best_row in pairs
+        if files[best].checksums[best_row] != files[other].checksums[other_row]
+        and files[best].contents.product == files[other].contents.product
+        and not files[best].contents.provenance
+    }
     if rivals:
-        log.warning(f"Files of one product and period differ. Preferring {listed(rivals)}.")
+        log.warning(f"Files differ on the same epochs. Preferring {listed(sorted(rivals))}.")
 
 
-def days_of(file: MapFile) -> np.ndarray:
+def _days_of(file: MapFile) -> np.ndarray:
     """The UT days that a file covers. A closing 24:00 map belongs to the day that it ends."""
     times = file.contents.times
     closing = (times == times.max()) & (len(times) > 1)

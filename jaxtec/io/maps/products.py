@@ -24,10 +24,11 @@ _AGENCIES = {
     "JAXTEC": OWN_CENTRE, "AIUB": "COD", "GRL/UWM": "IGS", "JPL": "JPL", "ESOC": "ESA",
     "UPC": "UPC", "NRCAN": "EMR", "GIM_AOE": "CAS", "WHU": "WHU",
 }  # fmt: skip
-_TITLE_WORDS = {
-    "PREDICT": "predicted", "FORECAST": "predicted", "KLOBUCHAR": "model",
-    "BROADCAST IONOSPHER": "model", "RAPID": "rapid",
-}  # fmt: skip
+_TITLES = {
+    "predicted": r"PREDICT(ED|ION)|FORECAST\w* (GLOBAL|IONOS|V?TEC|MAP|GIM)",
+    "model": r"KLOBUCHAR|BROADCAST IONOS",
+    "rapid": r"RAPID",
+}
 
 
 class Product(NamedTuple):
@@ -64,7 +65,7 @@ def is_named_like_maps(name: str) -> bool:
 def identify(name: str, agency: str, remarks: Sequence[str]) -> Product:
     """By the file's IGS name, else by its header. No name makes a prediction an observation."""
     title = " ".join(remarks[:2]).upper()
-    stated = next((kind for word, kind in _TITLE_WORDS.items() if word in title), "final")
+    stated = next((kind for kind, words in _TITLES.items() if re.search(words, title)), "final")
     named = _from_name(name.upper())
     if named:
         overruled = named.observed and stated not in KINDS[:2]

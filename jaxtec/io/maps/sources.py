@@ -30,6 +30,10 @@ def opened(path: Path, rms: bool = True) -> Iterator[tuple[Contents, Fields]]:
             raise JaxtecError(f"it {problem}. Download or copy it again")
         else:
             raise NotMapsError("it is not IONEX, NetCDF or Zarr. Give files of TEC maps")
+    except MemoryError:
+        raise JaxtecError(
+            f"{path} does not fit in memory. Split it into shorter periods."
+        ) from None
     except JaxtecError as error:
         if str(error).startswith(str(path)):
             raise
