@@ -18,6 +18,7 @@ CLASSES = {
         "recent-mean": "jaxtec.models.priors.simple:RecentMean",
         "dual-baseline": "jaxtec.models.priors.simple:DualBaseline",
         "spectral": "jaxtec.models.priors.spectral:SpectralPrior",
+        "blend": "jaxtec.models.priors.blend:BlendPrior",
         "last-frame": "jaxtec.models.priors.fields:LastFrame",
         "linear": "jaxtec.models.priors.fields:LinearPrior",
         "sarima": "jaxtec.models.statistical.sarima:Sarima",
