@@ -99,6 +99,20 @@ def base_config(network: str, prior: str) -> ConfigDict:
     ).lock()
 
 
+def comparison_config(network: str, variant: str) -> ConfigDict:
+    """What the comparison models share: as published they have no prior, and never drivers."""
+    require_variant(variant, "paper")
+    config = base_config(network, prior="none" if variant else "spectral")
+    config.data.driver_names = ""
+    config.train.loss = "l2"
+    if variant:
+        config.model.scaling = "standard"
+    else:
+        config.network.zero_head = True
+        config.train.update(steps=300, batch_size=4, learning_rate=3e-3, validate_every=100)
+    return config
+
+
 def built_in_configs() -> dict[str, Path]:
     folder = next(folder for folder in _BUILT_IN if folder.is_dir())
     return {path.stem: path for path in sorted(folder.glob("[!_]*.py"))}

@@ -1,6 +1,6 @@
 """The calling convention that every network follows."""
 
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import flax.linen as nn
 import jax.numpy as jnp
@@ -38,7 +38,10 @@ class Network(nn.Module):
 
     Parameters are float32 and arithmetic is in `dtype`. A network may sow auxiliary losses
     into the "losses" collection, keep state in "batch_stats" and draw from the "noise" key.
+    What it sows into "weights" multiplies each cell's share of the main loss.
     """
+
+    least_micro_batch: ClassVar[int] = 1  # samples that it needs at a time in training
 
     grid: Grid
     horizon: int

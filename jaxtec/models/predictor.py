@@ -1,5 +1,6 @@
 """A prior and a network that corrects it, as pure functions from TECU to TECU."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -25,6 +26,7 @@ Variables = dict[str, Any]
 
 class TrainingOutput(NamedTuple):
     error: Array  # in the units of the network's output, in which the loss is taken
+    weights: Array  # of each cell in the loss
     auxiliary_loss: Array
     network_state: dict[str, Any]
 
@@ -103,11 +105,12 @@ class Predictor:
             scaled._replace(lesson=Lesson(targets, observed, progress)),
             train=True,
             rngs={"noise": key},
-            mutable=["losses", "batch_stats"],
+            mutable=["losses", "weights", "batch_stats"],
         )
         auxiliary = sum(jax.tree.leaves(state.pop("losses", {})), jnp.zeros(()))
+        weights = math.prod(jax.tree.leaves(state.pop("weights", {})), start=jnp.ones(()))
         error = correction + scale.difference(base, batch.targets)
-        return TrainingOutput(error, auxiliary, state)
+        return TrainingOutput(error, weights, auxiliary, state)
 
     def scaled_error(self, variables: Variables, batch: Batch, tec: Array) -> Array:
         """A forecast's error in the units of the network's output; NaN where nothing was seen."""

@@ -11,6 +11,12 @@ CLASSES = {
     "network": {
         "pmgc": "jaxtec.models.pmgc:PMGC",
         "convlstm": "jaxtec.models.convlstm:ConvLSTM",
+        "simvp": "jaxtec.models.simvp:SimVP",
+        "tau": "jaxtec.models.tau:TAU",
+        "predrnn": "jaxtec.models.predrnn:PredRNN",
+        "wast": "jaxtec.models.wast:WaST",
+        "stormer": "jaxtec.models.stormer:Stormer",
+        "met2net": "jaxtec.models.met2net:Met2Net",
     },
     "prior": {
         "none": "jaxtec.models.priors.simple:TrainingMean",

@@ -15,6 +15,6 @@ LOSSES: dict[str, Callable[[Array], Array]] = {
 }
 
 
-def masked_sum(loss: str, error: Array, observed: Array) -> Array:
+def masked_sum(loss: str, error: Array, observed: Array, weights: Array | float = 1.0) -> Array:
     """The inner mask keeps a missing target's NaN out of the gradient too."""
-    return jnp.sum(jnp.where(observed, LOSSES[loss](jnp.where(observed, error, 0)), 0))
+    return jnp.sum(jnp.where(observed, weights * LOSSES[loss](jnp.where(observed, error, 0)), 0))

@@ -22,12 +22,13 @@ def make_train_step(
     predictor: Predictor, config: ConfigDict, steps: int, mesh: Mesh
 ) -> Callable[[TrainState, Array, Batch], tuple[TrainState, Array]]:
     """`step(state, key, batch)` consumes the state and returns the next one with the loss."""
-    settings = config.train
+    assert predictor.network is not None
+    settings, least = config.train, predictor.network.least_micro_batch
     optimizer = make_optimizer(settings, steps)
 
     def device_gradients(shared: tuple[Variables, Array, Array, Array], batch: Batch) -> Any:
         variables, key, observed, progress = shared
-        parts = _micro_batches(batch, settings.micro_batch)
+        parts = _micro_batches(batch, settings.micro_batch, least)
         count = len(parts.targets)
         state = dict(variables["network"])
         parameters = state.pop("params")
@@ -35,7 +36,9 @@ def make_train_step(
         def loss_of(parameters: Any, state: Any, part: Batch, key: Array) -> tuple[Array, Any]:
             network = {"network": {**state, "params": parameters}}
             output = predictor.in_training(variables | network, part, key, progress)
-            total = masked_sum(settings.loss, output.error, jnp.isfinite(part.targets))
+            total = masked_sum(
+                settings.loss, output.error, jnp.isfinite(part.targets), output.weights
+            )
             loss = total / observed + output.auxiliary_loss / (count * mesh.size)
             return loss, state | output.network_state
 
@@ -87,11 +90,17 @@ def make_validation_step(
     return sharding.jit(sharding.over_batch(device_sums, mesh, gather=False))
 
 
-def _micro_batches(batch: Batch, most: int) -> Batch:
-    """Equal parts of at most `most` samples, along a new first axis."""
-    most = most or sharding.default_micro_batch()
-    size = max(size for size in range(1, most + 1) if len(batch.targets) % size == 0)
-    count = len(batch.targets) // size
+def _micro_batches(batch: Batch, most: int, least: int = 1) -> Batch:
+    """Equal parts of at most `most` samples, along a new first axis.
+
+    If `most` is 0 the backend chooses, and parts keep `least` samples together if there are any.
+    """
+    samples = len(batch.targets)
+    sizes = [size for size in range(1, samples + 1) if samples % size == 0]
+    enough = next((size for size in sizes if size >= least), samples)
+    most = most or max(sharding.default_micro_batch(), enough)
+    size = max(size for size in sizes if size <= most)
+    count = samples // size
     return jax.tree.map(lambda leaf: leaf.reshape(count, size, *leaf.shape[1:]), batch)
 
 

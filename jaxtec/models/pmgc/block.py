@@ -6,10 +6,10 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from jaxtec.models.layers import LayerNorm
 from jaxtec.models.pmgc.branches import FastBranch, SlowBranch
 from jaxtec.models.pmgc.fusion import GatedMLP, SoftmaxFusion
 from jaxtec.models.pmgc.kernels import KernelAdaptation
-from jaxtec.models.pmgc.layers import LayerNorm
 from jaxtec.models.pmgc.modulation import BandTokens, GatedFiLM
 
 

@@ -1,19 +1,14 @@
 """The slow and fast branches of a block."""
 
-import math
 from typing import Any
 
 import flax.linen as nn
-import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from jaxtec import ops
+from jaxtec.models.layers import depthwise_init
 from jaxtec.models.pmgc.kernels import assemble
-
-
-def _depthwise_init(key: Array, shape: tuple[int, ...]) -> Array:
-    return jax.random.normal(key, shape) / math.prod(shape[:-1]) ** 0.5
 
 
 class SlowBranch(nn.Module):
@@ -28,8 +23,8 @@ class SlowBranch(nn.Module):
         self, features: Float[Array, "batch lat lon feature"]
     ) -> Float[Array, "batch lat lon feature"]:
         width = features.shape[-1]
-        meridional = self.param("meridional", _depthwise_init, (self.sizes[0], width))
-        zonal = self.param("zonal", _depthwise_init, (self.sizes[1], width))
+        meridional = self.param("meridional", depthwise_init, (self.sizes[0], width))
+        zonal = self.param("zonal", depthwise_init, (self.sizes[1], width))
         features = ops.axial_conv(features, meridional, axis="lat", wrap=self.wrap)
         return ops.axial_conv(features, zonal, axis="lon", wrap=self.wrap)
 
@@ -51,7 +46,7 @@ class FastBranch(nn.Module):
         total = jnp.zeros_like(features)
         for path, size in enumerate(self.sizes):
             shape = (size, size, features.shape[-1])
-            kernel = self.param(f"kernel_{path}", _depthwise_init, shape)
+            kernel = self.param(f"kernel_{path}", depthwise_init, shape)
             if changes is None:
                 filtered = ops.depthwise_conv(features, kernel, wrap=self.wrap)
             else:

@@ -6,7 +6,7 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-from jaxtec.models.pmgc.layers import gelu
+from jaxtec.models.layers import gelu
 
 
 class ContextEncoder(nn.Module):

@@ -7,7 +7,7 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from jaxtec.models.pmgc.layers import gelu
+from jaxtec.models.layers import gelu
 
 
 class SoftmaxFusion(nn.Module):

@@ -1,11 +1,10 @@
 """The whole network: encoder, adapter, translator and decoder."""
 
 import flax.linen as nn
-import jax.numpy as jnp
-from jaxtyping import Array
 
 from jaxtec.errors import JaxtecError
 from jaxtec.models.coders import Decoder, Encoder
+from jaxtec.models.layers import coder_stride, extended
 from jaxtec.models.network import Correction, Network, NetworkInputs
 from jaxtec.models.pmgc.adapter import TemporalAdapter, TemporalExpansion
 from jaxtec.models.pmgc.block import Block
@@ -42,7 +41,11 @@ class PMGC(Network):
         wrap, ranks = self.grid.wraps, (self.temporal_rank, self.channel_rank)
         coder = (self.channels, self.coder_layers, wrap, self.dtype)
 
-        latent, skip = Encoder(*coder, name="encoder")(self._padded(frames), self.horizon)
+        # Each lead takes its fine detail from one frame, so a short history is repeated.
+        frames = extended(
+            frames, coder_stride(self.coder_layers, self.channels), wrap, self.horizon
+        )
+        latent, skip = Encoder(*coder, name="encoder")(frames, self.horizon)
         adapt = TemporalAdapter(*ranks, self.width, self.dtype, name="adapter")
         features = adapt(latent[:, -history:])
         context = None
@@ -68,34 +71,16 @@ class PMGC(Network):
         return decode(expand(features), skip)[:, :, :rows, :columns].reshape(inputs.prior.shape)
 
     @nn.nowrap
-    def _padded(self, frames: Array) -> Array:
-        """Extends the grid south and east to a size that the encoder can halve.
-
-        Each lead takes its fine detail from one frame, so a short history is repeated as well.
-        """
-        rows, columns = (-size % 2 ** (self.coder_layers // 2) for size in frames.shape[2:4])
-        none, earlier = (0, 0), (max(0, self.horizon - frames.shape[1]), 0)
-        frames = jnp.pad(frames, (none, earlier, none, none, none), "wrap")
-        frames = jnp.pad(frames, (none, none, (0, rows), none, none), "edge")
-        east = "wrap" if self.grid.wraps else "edge"
-        return jnp.pad(frames, (none, none, none, (0, columns), none), east)
-
-    @nn.nowrap
     def _check(self) -> None:
-        if self.coder_layers < 2 or self.coder_layers % 2:
-            raise JaxtecError(
-                f"PMGC's coder_layers ({self.coder_layers}) must be even: each pair of layers "
-                "halves the grid. Use 2, 4 or 6."
-            )
         if len(self.axial_sizes) != 2 or not self.kernel_sizes:
             raise JaxtecError(
                 f"PMGC needs two axial_sizes, not {self.axial_sizes}, and at least one of "
                 "kernel_sizes. To leave a branch out, set slow_branch or fast_branch to false."
             )
-        if self.width % self.fusion_groups or self.channels % 2:
+        if self.width % self.fusion_groups:
             raise JaxtecError(
                 f"PMGC's width ({self.width}) must be a multiple of its fusion_groups "
-                f"({self.fusion_groups}), and its channels ({self.channels}) must be even."
+                f"({self.fusion_groups})."
             )
         sizes = (*self.axial_sizes, *self.kernel_sizes)
         if any(size < 3 or size % 2 == 0 for size in sizes):

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from jaxtec.models.pmgc.layers import LayerNorm, gelu
+from jaxtec.models.layers import LayerNorm, gelu
 
 
 class BandTokens(nn.Module):
