@@ -25,6 +25,7 @@ GROUPS = [
     "commands",
     "reading",
     "study",
+    "scoring",
 ]
 _BUDGET_S, _QUICK_BUDGET_S = 4.0, 1.0  # for the timed rounds of one case
 

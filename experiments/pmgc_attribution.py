@@ -31,7 +31,7 @@ def run(experiment: Experiment) -> None:
     counts = found[["origins", "storms"]].isel(seed=0).sel(level=_LEVELS)
     header = [
         f"{level} (origins {origins}, storms {storms})"
-        for level, origins, storms in zip(_LEVELS, *counts.to_array().values, strict=True)
+        for level, origins, storms in zip(_LEVELS, *counts.to_dataarray().values, strict=True)
     ]
     paragraphs = ["Means over seeds, with their range, by the Dst level at the origin."]
     for measure, meaning in _MEASURES.items():

@@ -7,6 +7,7 @@ OUT = "runs/pmgc-experiments"
 # Each storm with the days before it that forecasts start from, and its recovery.
 _STORM_WEEKS = tuple(map(Period.parse, ("2023-04-20..2023-04-27", "2024-05-07..2024-05-14")))
 _SMALL = {
+    "model.scaling": "level",  # a few scattered months cannot teach a network every level of TEC
     "network.channels": 8,
     "network.temporal_rank": 6,
     "network.channel_rank": 32,

@@ -11,6 +11,7 @@ import xarray as xr
 from jaxtec.errors import JaxtecError
 from jaxtec.forecasting.forecaster import Forecaster
 from jaxtec.forecasting.loading import load
+from jaxtec.grid import Grid
 from jaxtec.series.examples import Examples
 from jaxtec.series.maps import MapSeries
 from jaxtec.series.samples import Inputs, Prediction, WindowShape
@@ -52,6 +53,7 @@ class Contender:
     shape: WindowShape
     seen: tuple[Period, ...] = ()
     simulated: bool = False
+    grid: Grid | None = None  # its own, if it has one
     source: str = ""  # where the user pointed to it
     # Finished forecasts may lack leads and cells. This is when each of their origins' was issued.
     issued: Mapping[np.datetime64, np.datetime64] = field(default_factory=dict)
@@ -65,7 +67,9 @@ class Contender:
         def predict(batch: Samples) -> Prediction:
             return model.predict(batch.inputs(model.shape), batch.series.grid, batch.hours)
 
-        return cls(model.name, predict, model.shape, model.seen, model.simulated)
+        return cls(
+            model.name, predict, model.shape, model.seen, model.simulated, model.predictor.grid
+        )
 
 
 def lineup(models: Iterable[Forecaster | Contender]) -> list[Contender]:
@@ -135,8 +139,8 @@ def common_samples(
     if as_issued and not finished:
         # A product with maps at odd hours ends its day at 23:00.
         hour = (origins - origins.astype("datetime64[D]")) // HOUR
-        odd = bool((series.times.astype(int) % 2).all())
-        origins = origins[hour == (23 if odd else 0)]
+        odd = ~np.isin(origins[:, None] + [-HOUR, HOUR], series.times).any(1)
+        origins = origins[(hour == 0) | ((hour == 23) & odd)]
         _require(origins, f"--as-issued needs an origin at the end of a day. {possible}.")
     return Samples(unseen, drivers, origins, hours, as_issued, left_out)
 

@@ -75,6 +75,7 @@ def open_predictions(spec: str) -> Contender:
         predict=predict,
         shape=WindowShape(history=1, context=1, horizon=int(reach)),
         simulated=any(file.contents.simulated for file in files),
+        grid=Grid.of(*files[0].contents.axes),
         issued={
             origin: min(_issue_time(file.contents) for file in same)
             for origin, same in sorted(by_origin.items())

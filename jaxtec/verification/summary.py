@@ -1,13 +1,17 @@
 """The contents of `metrics.json`."""
 
+import math
+from collections import defaultdict
+from collections.abc import Iterator
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 
+from jaxtec.series.drivers import known_at
 from jaxtec.times import show
 from jaxtec.verification.bootstrap import Difference
-from jaxtec.verification.contenders import describe_seen
+from jaxtec.verification.contenders import Contender, Samples, describe_seen
 from jaxtec.verification.groups import ALL, DST_AT, OVERALL, Group
 from jaxtec.verification.scores import COUNTS, Scores
 from jaxtec.verification.statistics import UNITS
@@ -97,17 +101,33 @@ def _notes(scores: Scores, simulated: bool) -> list[str]:
     if samples.left_out:
         notes.append(f"Left out for all models: the maps that {describe_seen(samples.left_out)}.")
     notes += [f"{c.name} is {c.source}." for c in scores.contenders if c.source]
-    by_reason: dict[str, list[str]] = {}
+    names_by_remark = defaultdict(list)
     for contender in scores.contenders:
-        if contender.hindcast:
-            by_reason.setdefault(contender.hindcast, []).append(contender.name)
-    notes += [f"Hindcast ({', '.join(names)}): {why}" for why, names in by_reason.items()]
+        for remark in _remarks(contender, samples):
+            names_by_remark[remark].append(contender.name)
+    notes += [f"{', '.join(names)}: {remark}" for remark, names in names_by_remark.items()]
     if samples.as_issued:
         notes.append("As issued: one origin a day, from the last map of the day that is ending.")
     unknown, total = (scores.at(Group(level=level))["samples"] for level in ("unknown", ALL))
     if 0 < unknown < total:
         notes.append(f"Dst {DST_AT[scores.dst_at]} is unknown for {unknown} of {total} samples.")
     return notes
+
+
+def _remarks(contender: Contender, samples: Samples) -> Iterator[str]:
+    if contender.hindcast:
+        yield f"a hindcast, because {contender.hindcast}"
+    if contender.issued and contender.shape.horizon > samples.hours:
+        yield f"leads of {samples.hours + 1} to {contender.shape.horizon} h are not scored."
+    if contender.grid not in (None, samples.series.grid):
+        yield f"resampled from its own grid, {contender.grid}."
+    names = contender.shape.drivers
+    shares = np.isnan(known_at(samples.drivers, names, samples.origins)).mean(0)
+    if names and samples.drivers is None:
+        yield f"run without its drivers ({', '.join(names)}). Give them with --drivers."
+    elif shares.any():
+        missing = (f"{n} {math.ceil(100 * s)} %" for n, s in zip(names, shares, strict=True) if s)
+        yield f"drivers count as missing at this share of origins: {', '.join(missing)}."
 
 
 def _plain(value: Any) -> Any:

@@ -238,3 +238,10 @@ def test_flat_maps_on_a_small_region_give_no_made_up_scores():
     assert found["rmse"].tolist() == found["skill"].tolist() == [0, 0]
     assert np.isnan([found["r2"], found["ssim"], found["correlation"]]).all()
     assert scores.at(Group(zone="high"))["samples"] == 0
+
+
+@pytest.mark.parametrize(("first", "step", "hour"), [(0, 1, 0), (0, 2, 0), (1, 2, 23)])
+def test_as_issued_takes_each_days_last_map(first, step, hour):
+    series = MapSeries.of(simulate(7, GRID)[0][first::step])
+    origins = common_samples(lineup([]), series, None, as_issued=True).origins
+    assert (origins.astype(int) % 24).tolist() == [hour] * 4
