@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Any, Self
 
 import jax
@@ -17,10 +17,12 @@ from benchmarks.timing import seconds
 from jaxtec import sharding
 from jaxtec.config import load_config, window_shape
 from jaxtec.grid import Grid
+from jaxtec.io.fields import as_fields
 from jaxtec.models.counting import Count, count, example_inputs, traced_macs
 from jaxtec.models.predictor import Predictor, Variables
 from jaxtec.models.scaling import fit_scalers
 from jaxtec.series.examples import Batch, Examples
+from jaxtec.series.fields import FieldSeries
 from jaxtec.series.maps import MapSeries
 from jaxtec.series.simulation import simulate
 from jaxtec.training.state import initial_state
@@ -85,8 +87,14 @@ class Subject:
         overrides = {"train.batch_size": batch, "train.driver_dropout": 0.0}
         config = load_config(spec, overrides | {"model.precision": precision})
         shape = window_shape(config, driver_names(config.data.driver_names))
-        series, drivers = _simulated(grid, days=(shape.context + shape.horizon) // 24 + 2)
-        predictor = Predictor.of(config.to_dict(), shape, series.grid)
+        frames, layout = shape.context + shape.horizon + 48, None
+        if config.data.kind == "fields":
+            noise = np.random.default_rng(0).random((frames, *config.data.frame), np.float32)
+            series, drivers = FieldSeries.of_fields(as_fields(noise), config.data.padding), None
+            layout = series.layout
+        else:
+            series, drivers = _simulated(grid, days=frames // 24)
+        predictor = Predictor.of(config.to_dict(), shape, series.grid, fields=layout)
         return cls(config, predictor, Examples.of(series, drivers, shape).thinned(32))
 
     @cached_property
@@ -129,20 +137,18 @@ class Subject:
         if network is None:
             return Count(0, 0)
         sizes = shape.context, shape.horizon, len(shape.drivers)
-        return count(network, example_inputs(network.grid, *sizes))
+        channels = self.batch.targets.shape[4:]
+        return count(network, example_inputs(network.grid, *sizes, channels=channels))
 
     def network(self) -> Program:
         """The network alone, from scaled inputs to the residual."""
         apply = self.predictor.network.apply
         return self._over_batch(apply, self.variables["network"], self.scaled[0])
 
-    def forecast(self) -> Program:
-        """What a Forecaster runs: prior, network and expected error, for a day ahead."""
-        return self._over_batch(
-            lambda variables, inputs: self.predictor.predict(variables, inputs, 24),
-            self.variables,
-            self.batch.inputs,
-        )
+    def forecast(self, leads: int) -> Program:
+        """What a Forecaster runs: the prior, the network and the expected error."""
+        predict = partial(self.predictor.predict, hours=leads)
+        return self._over_batch(predict, self.variables, self.batch.inputs)
 
     def training_step(self) -> TrainingStep:
         """The step that `jaxtec train` takes."""
