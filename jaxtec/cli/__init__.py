@@ -17,6 +17,7 @@ COMMANDS = {
     "info": "show what map and driver files hold",
     "train": "train a model, or resume its training",
     "evaluate": "score models on the same samples and write a report",
+    "select-drivers": "choose solar and geomagnetic drivers in four steps",
     "describe": "list a model's layers, parameters and arithmetic",
 }
 
@@ -40,7 +41,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         if words[:1] == [name]:  # importing only this one keeps every command's start quick
-            module = import_module(f"jaxtec.cli.{name}")
+            module = import_module(f"jaxtec.cli.{name.replace('-', '_')}")
             module.add_arguments(command)
     arguments, extra = parser.parse_known_args(words)
     if "settings" in arguments:

@@ -1,0 +1,1 @@
+"""The four-step choice of drivers: importance, redundancy, physical priority and validation."""
