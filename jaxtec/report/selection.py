@@ -48,7 +48,7 @@ def _redundancy_figure(summary: dict[str, Any]) -> Figure:
                 abs(link["spearman"]),
                 link["distance"],
             )
-    figure = Figure(figsize=(WIDTH, min(2.5 + 0.2 * len(names), WIDTH)), layout="constrained")
+    figure = Figure(figsize=(WIDTH, min(2.5 + 0.2 * len(names), WIDTH)), layout="compressed")
     axes = figure.subplots()
     image = axes.imshow(strength, cmap="Blues", vmin=0, vmax=1, interpolation="nearest")
     rows, columns = np.nonzero(strength >= summary["settings"]["redundancy"])
@@ -57,5 +57,4 @@ def _redundancy_figure(summary: dict[str, Any]) -> Figure:
     axes.set_yticks(range(len(names)), names, parse_math=False)
     for part in axes, figure.colorbar(image, shrink=0.6).ax:
         part.tick_params(labelsize=8.5, length=2.5)
-    axes.set_anchor("E")
     return figure
