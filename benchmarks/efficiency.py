@@ -14,17 +14,18 @@ from jaxtec.errors import JaxtecError
 _MOST_LEADS = 24
 _PUBLISHED = {
     "pmgc:paper": "9.89 M, 19.91 GMACs; on an RTX 4090D 1,745.2 FPS and 5.97 GB",
+    "simvp:paper": "195 M, 91.71 GMACs",
+    "wast:paper": "142 M, 175 GMACs; a fifth of PMGC's speed",
 }
+_QUICK = ("shipped", "pmgc", "pmgc:paper", "convlstm")
 
 
 def cases(options: Options) -> Iterator[Case]:
-    for name in built_in_configs():
-        paper = f"{name}:paper"
-        with_paper = paper in _PUBLISHED if options.quick else _exists(paper)
-        for spec in [name, paper] if with_paper else [name]:
-            # One sample fills a CPU, but a GPU needs a batch to show its rate.
-            for batch in (1,) if on_cpu() else (1, 64):
-                yield Case(f"Forecast with {spec}, batch {batch}", partial(_contest, spec, batch))
+    every = (name + variant for name in built_in_configs() for variant in ("", ":paper"))
+    for spec in _QUICK if options.quick else filter(_exists, every):
+        # One sample fills a CPU, but a GPU needs a batch to show its rate.
+        for batch in (1,) if on_cpu() else (1, 64):
+            yield Case(f"Forecast with {spec}, batch {batch}", partial(_contest, spec, batch))
 
 
 def _exists(spec: str) -> bool:

@@ -51,25 +51,23 @@ def cases(options: Options) -> Iterator[Case]:
         works.remove(Work("default", True, 16))
     else:
         works += [Work("default", True, 1, one_degree=True)]
-    times: dict[Work, float] = {}
-    return (Case(str(work), partial(_contest, work, options.quick, times)) for work in works)
+    return (Case(str(work), partial(_contest, work, options)) for work in works)
 
 
-def _contest(work: Work, quick: bool, times: dict[Work, float]) -> Contest:
+def _contest(work: Work, options: Options) -> Contest:
     subject = work.subject()
     ours, peers = work.program(subject), {}
     facts = {"compile_s": ours.compile_s, "peak_memory_bytes": ours.peak_bytes}
     if HAS_TORCH:
         from benchmarks.twin import peer
 
-        peers = peer.peers(subject, work.training, compile_too=not quick)
+        peers = peer.peers(subject, work.training, _worth_compiling(work, options))
         if work.batch == 1:
             facts["difference"] = _difference(work, subject, ours)
     input_s = subject.input_seconds() if work.training else None
 
     def derive(seconds: float) -> dict[str, Any]:
-        times[work] = seconds
-        paper_s = times.get(replace(work, size="paper")) if work.size != "paper" else None
+        paper_s = options.measured.get(str(replace(work, size="paper")), {}).get("ours_s")
         return {
             "against_paper_size_ratio": paper_s and paper_s / seconds,
             "input_share": input_s and input_s / seconds,
@@ -79,6 +77,14 @@ def _contest(work: Work, quick: bool, times: dict[Work, float]) -> Contest:
     # A backward pass has two products for each one of the forward pass.
     macs = subject.size.macs * work.batch * (3 if work.training else 1)
     return Contest(ours, peers, macs, facts, derive)
+
+
+def _worth_compiling(work: Work, options: Options) -> bool:
+    """It takes up to a minute a case, so on a CPU it must have kept up in the plainest one."""
+    plainest = options.measured.get(str(Work(work.size, work.training, batch=1)))
+    if plainest and on_cpu() and not options.quick:
+        return plainest["peers_s"]["torch.compile"] < 1.1 * plainest["peer_s"]
+    return not options.quick
 
 
 def _difference(work: Work, subject: Subject, ours: Any) -> float:

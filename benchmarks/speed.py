@@ -32,24 +32,26 @@ _BUDGET_S, _QUICK_BUDGET_S = 4.0, 1.0  # for the timed rounds of one case
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
-    rows: list[Row] = []
+    rows: dict[str, Row] = {}
+    budget_s = _QUICK_BUDGET_S if arguments.quick else _BUDGET_S
     failures = []
     with tempfile.TemporaryDirectory(prefix="jaxtec-speed-") as scratch:
         _isolate(Path(scratch))
-        for group, case in _chosen(arguments, Path(scratch)):
+        # A mistaken choice is refused before the first minute is spent.
+        for group, case in list(_chosen(arguments, Path(scratch), rows)):
             if arguments.list:
                 print(f"{group}: {case.name}")
                 continue
             try:
-                rows.append(_row(group, case, _QUICK_BUDGET_S if arguments.quick else _BUDGET_S))
+                rows[case.name] = _row(group, case, budget_s)
             except Exception:  # the other rows are still worth their minutes
                 traceback.print_exc()
                 failures.append(case.name)
             if arguments.json:
                 with replacing(arguments.json) as partial:
-                    partial.write_text(json.dumps(rows, indent=1) + "\n")
+                    partial.write_text(json.dumps(list(rows.values()), indent=1) + "\n")
     if rows:
-        print(report(rows))
+        print(report(list(rows.values())))
     if failures:
         print(f"These cases failed: {'; '.join(failures)}", file=sys.stderr)
     return int(bool(failures))
@@ -82,12 +84,14 @@ def _row(group: str, case: Case, budget_s: float) -> Row:
     return row
 
 
-def _chosen(arguments: argparse.Namespace, scratch: Path) -> Iterator[tuple[str, Case]]:
+def _chosen(
+    arguments: argparse.Namespace, scratch: Path, rows: dict[str, Row]
+) -> Iterator[tuple[str, Case]]:
     choices = arguments.only or [(group, re.compile("")) for group in GROUPS]
     for group in dict(choices):
         patterns = [pattern for name, pattern in choices if name == group]
         (scratch / group).mkdir()
-        options = Options(arguments.quick, scratch / group, arguments.data)
+        options = Options(arguments.quick, scratch / group, arguments.data, rows)
         cases = import_module(f"benchmarks.{group}").cases(options)
         chosen = [case for case in cases if any(p.search(case.name) for p in patterns)]
         if arguments.only and not chosen:

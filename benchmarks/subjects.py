@@ -16,6 +16,7 @@ from ml_collections import ConfigDict
 from benchmarks.timing import seconds
 from jaxtec import sharding
 from jaxtec.config import load_config, window_shape
+from jaxtec.forecasting.loading import load
 from jaxtec.grid import Grid
 from jaxtec.io.fields import as_fields
 from jaxtec.models.counting import Count, count, example_inputs, traced_macs
@@ -95,7 +96,8 @@ class Subject:
         else:
             series, drivers = _simulated(grid, days=frames // 24)
         predictor = Predictor.of(config.to_dict(), shape, series.grid, fields=layout)
-        return cls(config, predictor, Examples.of(series, drivers, shape).thinned(32))
+        predictor = load().predictor if config.name == "shipped" else predictor
+        return cls(config, predictor, Examples.of(series, drivers, predictor.shape).thinned(32))
 
     @cached_property
     def batch(self) -> Batch:
@@ -104,6 +106,8 @@ class Subject:
     @cached_property
     def variables(self) -> Variables:
         """A fitted prior and scalers, and a network with every weight random and non-zero."""
+        if self.config.name == "shipped":  # its recipe needs years of maps
+            return load().variables
         fitted = {
             "prior": self.predictor.prior.fit(self.examples),
             "scalers": fit_scalers(self.examples),

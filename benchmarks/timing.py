@@ -24,6 +24,7 @@ class Options:
     quick: bool  # the whole suite ends in five minutes: smaller inputs, no `torch.compile`
     scratch: Path  # an empty folder, removed afterwards
     data: Path | None = None  # real maps and drivers; without them a group generates its files
+    measured: Mapping[str, Row] = field(default_factory=dict)  # the rows so far, by case
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,9 @@ def charbonnier(twin: nn.Module, *batch: Tensor) -> Tensor:
 
 def peers(subject: Subject, training: bool, compile_too: bool) -> dict[str, Call]:
     """A timed call for each form. The twin is handed its prior, which our step computes."""
-    twins = {"PyTorch eager": _twin(subject)}
+    twins = {}
+    if not on_cpu() or subject.config.train.batch_size == 1:  # beyond that it is far behind
+        twins["PyTorch eager"] = _twin(subject)
     if on_cpu():
         twins["PyTorch eager, in pieces"] = _twin(subject, in_pieces=True)
     if compile_too:

@@ -36,7 +36,7 @@ class ContextEncoder(nn.Module):
 
 
 class SlowBranch(nn.Module):
-    def __init__(self, width: int, sizes: tuple[int, int], wrap: bool) -> None:
+    def __init__(self, width: int, sizes: tuple[int, ...], wrap: bool) -> None:
         super().__init__()
         self.meridional, self.zonal = parameter(sizes[0], width), parameter(sizes[1], width)
         self.wrap = wrap
