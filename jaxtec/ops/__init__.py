@@ -7,10 +7,12 @@
 from jaxtec.ops.dense import conv
 from jaxtec.ops.depthwise import axial_conv, depthwise_conv, per_sample_depthwise_conv
 from jaxtec.ops.forms import reference_forms
+from jaxtec.ops.lanes import across_lanes
 from jaxtec.ops.padding import pad
 from jaxtec.ops.reference import group_norm, pixel_shuffle
 
 __all__ = [
+    "across_lanes",
     "axial_conv",
     "conv",
     "depthwise_conv",

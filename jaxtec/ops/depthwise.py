@@ -10,10 +10,8 @@ from jaxtyping import Array, Float
 
 from jaxtec.ops import reference
 from jaxtec.ops.forms import choose
-from jaxtec.ops.loops import along, stored, take
-from jaxtec.ops.padding import modes, padding_matrix
-
-_TERMS = 21  # in one loop; more would spill registers and slow the compiler
+from jaxtec.ops.loops import TERMS, along, stored, take, total
+from jaxtec.ops.padding import modes, padding_matrix, with_margins
 
 
 def depthwise_conv(
@@ -59,7 +57,7 @@ def _filtered(x: Array, kernels: Array, wrap: bool, dilation: int) -> Array:
 
 
 def _forward(x: Array, kernels: Array, wrap: bool, dilation: int) -> tuple[Array, tuple]:
-    padded = _padded(x, _reach(kernels, dilation), modes(wrap))
+    padded = with_margins(x, _reach(kernels, dilation), modes(wrap))
     return _correlated(padded, kernels, dilation, 1), (padded, kernels)
 
 
@@ -72,7 +70,7 @@ def _backward(wrap: bool, dilation: int, saved: tuple, cotangent: Array) -> tupl
 
     (rows, columns), (lat, lon) = _reach(kernels, dilation), modes(wrap)
     beyond = rows if wrap else 0  # rows of padding, whose gradient belongs to the edge rows
-    spread = _padded(cotangent, (rows + beyond, columns), ("constant", lon))
+    spread = with_margins(cotangent, (rows + beyond, columns), ("constant", lon))
     for_x = _correlated(spread, kernels[:, ::-1, ::-1], dilation, 1)
     if beyond:
         for_x = along(stored(for_x), padding_matrix(cotangent.shape[1], rows, rows, lat).T, 1)
@@ -86,14 +84,6 @@ def _reach(kernels: Array, dilation: int) -> tuple[int, ...]:
     return tuple(size // 2 * dilation for size in kernels.shape[1:3])
 
 
-def _padded(x: Array, margins: tuple[int, ...], modes: tuple[str, str]) -> Array:
-    x = stored(x)
-    for axis, margin, mode in zip((1, 2), margins, modes, strict=True):
-        if margin:
-            x = along(x, padding_matrix(x.shape[axis], margin, margin, mode), axis)
-    return stored(x)
-
-
 def _correlated(x: Array, weights: Array, dilation: int, stride: int) -> Array:
     """result[p] = sum over q of x[p * stride + q * dilation] * weights[q], on both axes."""
     batch, rows, columns, channels = x.shape
@@ -105,14 +95,14 @@ def _correlated(x: Array, weights: Array, dilation: int, stride: int) -> Array:
     ]
 
     # XLA does not vectorise a reduction that gathers, so each loop spells out a group of terms.
-    groups = -(-taps.size // _TERMS)
+    groups = -(-taps.size // TERMS)
     spare = -taps.size % groups
     taps = np.pad(taps, (0, spare)).reshape(groups, -1, 1)
     weights = jnp.pad(weights.reshape(len(weights), -1, channels), ((0, 0), (0, spare), (0, 0)))
     weights = stored(weights).reshape(len(weights), groups, -1, 1, channels)
     flat = x.reshape(batch, -1, channels)
-    first, *rest = (
+    sums = total(
         take(flat, taps[:, term] + starts.ravel(), 1) * weights[:, :, term]
         for term in range(taps.shape[1])
     )
-    return stored(sum(rest, first)).sum(1).reshape(batch, *starts.shape, channels)
+    return stored(sums).sum(1).reshape(batch, *starts.shape, channels)

@@ -1,6 +1,8 @@
 """The loops that the CPU forms are built from, written so that XLA vectorises them."""
 
-from collections.abc import Callable
+import operator
+from collections.abc import Callable, Iterable
+from functools import reduce
 
 import jax
 import numpy as np
@@ -10,6 +12,7 @@ from jaxtyping import Array
 
 # One paper-size frame. A chunk's intermediates are about ten times this and stay in cache.
 CHUNK_VALUES = 72 * 72 * 64
+TERMS = 21  # spelt out in one loop; more would spill registers and slow the compiler
 
 
 @jax.custom_vjp
@@ -32,26 +35,40 @@ def take(x: Array, positions: np.ndarray, axis: int) -> Array:
     return x.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
 
+def total(terms: Iterable[Array]) -> Array:
+    """`sum` without its leading zero, which XLA would have to add."""
+    return reduce(operator.add, terms)
+
+
 def along(x: Array, matrix: np.ndarray, axis: int) -> Array:
-    """Applies a constant matrix with few entries a row to one axis, in a single loop.
+    """Applies a constant matrix with few entries a row to one axis, in a single loop."""
 
-    The gradient is the same kind of loop, where autodiff would scatter.
-    """
-
-    @jax.custom_vjp
-    def apply(x: Array) -> Array:
+    def apply(x: Array, matrix: np.ndarray) -> Array:
         terms = max(1, np.count_nonzero(matrix, axis=1).max())
         sources = np.argsort(matrix == 0, axis=1, kind="stable")[:, :terms]
         weights = np.take_along_axis(matrix, sources, axis=1).astype(x.dtype)
         column = (-1,) + (1,) * (x.ndim - axis - 1)
-        first, *rest = (
+        return total(
             take(x, source, axis) * weight.reshape(column)
             for source, weight in zip(sources.T, weights.T, strict=True)
         )
-        return sum(rest, first)
 
-    apply.defvjp(lambda x: (apply(x), None), lambda _, g: (along(g, matrix.T, axis),))
-    return apply(x)
+    return linear(apply, x, matrix)
+
+
+def linear(apply: Callable[[Array, np.ndarray], Array], x: Array, matrix: np.ndarray) -> Array:
+    """`apply(x, matrix)`, whose gradient is the same code with the transposed matrix.
+
+    Autodiff would turn gathers into scatters, and products into slower, transposed ones.
+    """
+    function = jax.custom_vjp(lambda x: apply(x, matrix))
+    function.defvjp(lambda x: (function(x), None), lambda _, g: (linear(apply, g, matrix.T),))
+    return function(x)
+
+
+def chunk_size(count: int, limit: int) -> int:
+    """The largest that divides `count` and is within `limit`, or else one."""
+    return next((size for size in range(min(limit, count), 1, -1) if count % size == 0), 1)
 
 
 def in_chunks(function: Callable[..., Array], limit: int, *batches: Array) -> Array:
@@ -61,7 +78,7 @@ def in_chunks(function: Callable[..., Array], limit: int, *batches: Array) -> Ar
     (lat, lon, chunk, channel), which has long contiguous rows even where channels are few.
     """
     count = len(batches[0])
-    size = max(size for size in range(1, max(1, min(limit, count)) + 1) if count % size == 0)
+    size = chunk_size(count, limit)
 
     def apply(chunks: list[Array]) -> Array:
         return function(*(chunk.transpose(1, 2, 0, 3) for chunk in chunks)).transpose(2, 0, 1, 3)

@@ -6,6 +6,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from jaxtec.ops.loops import along, stored
+
 
 def modes(wrap: bool) -> tuple[Any, Any]:
     """How latitude and longitude are padded, in `np.pad`'s words."""
@@ -24,3 +26,12 @@ def pad(
 def padding_matrix(size: int, before: int, after: int, mode: Any) -> np.ndarray:
     """The padding of one axis as a linear map."""
     return np.pad(np.eye(size), ((before, after), (0, 0)), mode)
+
+
+def with_margins(x: Array, margins: tuple[int, ...], modes: tuple[str, str]) -> Array:
+    """`pad` as a single loop, for the CPU forms."""
+    x = stored(x)
+    for axis, margin, mode in zip((1, 2), margins, modes, strict=True):
+        if margin:
+            x = along(x, padding_matrix(x.shape[axis], margin, margin, mode), axis)
+    return stored(x)

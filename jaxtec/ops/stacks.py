@@ -11,18 +11,18 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax import lax
-from jax.ad_checkpoint import checkpoint_name
 from jaxtyping import Array, Float
 
 from jaxtec.ops import reference
+from jaxtec.ops.activation import KEPT, Columns, activated
 from jaxtec.ops.dense import by_patches
 from jaxtec.ops.forms import choose, tracing_references
-from jaxtec.ops.loops import CHUNK_VALUES, in_chunks, stored
+from jaxtec.ops.lanes import across_lanes
+from jaxtec.ops.loops import CHUNK_VALUES, chunk_size, in_chunks, stored
 from jaxtec.ops.winograd import Tiling
 
 _GROUPS = 2
-_KEPT = "kept for the gradient"
+_LANES = 16  # of float32 in the widest vector
 _STATIC = {"static": True}
 
 
@@ -62,7 +62,7 @@ def encode(
         x = _applied(x, layers[1:])
     else:
         skip = frames[:, -horizon:], list(layers[:1])
-        x = choose(x, layers, reference=_applied, cpu=_encoded)
+        x = across_lanes(lambda x: choose(x, layers, reference=_applied, cpu=_encoded), x)
     return x.reshape(*frames.shape[:2], *x.shape[1:]), skip
 
 
@@ -78,9 +78,11 @@ def decode(
         x = layers[-1](_applied(x.astype(latent.dtype), layers[:-1]) + _applied(source, first))
         return x.astype(readout.dtype) @ readout
 
+    def apply(x: Array, source: Array) -> Array:
+        return choose(x, layers, source, first, readout, reference=plain, cpu=_decoded)
+
     source, first = skip
-    operands = _merged(latent).astype(readout.dtype), layers, _merged(source), first, readout
-    x = choose(*operands, reference=plain, cpu=_decoded)
+    x = across_lanes(apply, _merged(latent).astype(readout.dtype), _merged(source))
     return x.reshape(*latent.shape[:2], *x.shape[1:])
 
 
@@ -95,78 +97,97 @@ def _applied(x: Array, layers: Sequence[Callable[[Array], Array]]) -> Array:
 
 
 def _encoded(frames: Array, layers: Sequence[Layer]) -> Array:
-    steps = _steps(layers[1:], frames.shape[1:3])
-    return _in_chunks(lambda x: _applied(_first(x, layers[0]), steps), layers[0], frames)
+    size = _chunk_size(frames, layers[0])
+    steps = [_first(layers[0], size), *_steps(layers[1:], frames.shape[1:3], size)]
+
+    def apply(x: Array) -> Array:
+        x = _applied(x, steps)
+        return x.reshape(*x.shape[:2], size, -1)
+
+    return _in_chunks(apply, size, frames)
 
 
 def _decoded(
     latent: Array, layers: Sequence[Layer], frames: Array, first: Sequence[Layer], readout: Array
 ) -> Array:
-    *steps, last = _steps(layers, latent.shape[1:3])
+    size = _chunk_size(frames, first[0])
+    skip = _first(first[0], size)
+    *steps, last = _steps(layers, latent.shape[1:3], size)
+    readout = _side_by_side(readout, size)
 
     def apply(x: Array, frames: Array) -> Array:
-        x = last(_applied(x, steps) + _first(frames, *first))
-        # All frames of a cell in one product, since a row of few channels wastes vector lanes.
-        each = jnp.kron(jnp.eye(x.shape[2], dtype=x.dtype), readout)
-        return (stored(x.reshape(-1, len(each))) @ each).reshape(*x.shape[:3], -1)
+        x = _applied(x, steps)
+        x = last(stored(x + skip(frames).reshape(x.shape)))
+        return (stored(x.reshape(-1, len(readout))) @ readout).reshape(*x.shape[:2], size, -1)
 
-    return _in_chunks(apply, *first, latent, frames)
+    return _in_chunks(apply, size, latent, frames)
 
 
-def _in_chunks(function: Callable[..., Array], first: Layer, *batches: Array) -> Array:
+def _chunk_size(frames: Array, first: Layer) -> int:
+    values = math.prod(frames.shape[1:3]) * len(first.scale)
+    return chunk_size(len(frames), CHUNK_VALUES // values)
+
+
+def _in_chunks(function: Callable[..., Array], size: int, *batches: Array) -> Array:
     """Keeps only the convolutions' results for the gradient; the rest is cheaper to redo."""
-    policy = jax.checkpoint_policies.save_only_these_names(_KEPT)
-    limit = CHUNK_VALUES // (math.prod(batches[-1].shape[1:3]) * len(first.scale))
-    return in_chunks(jax.checkpoint(function, prevent_cse=False, policy=policy), limit, *batches)
+    policy = jax.checkpoint_policies.save_only_these_names(KEPT)
+    return in_chunks(jax.checkpoint(function, prevent_cse=False, policy=policy), size, *batches)
 
 
-def _first(x: Array, layer: Layer) -> Array:
-    return _activated(by_patches(x, layer.kernel, wrap=layer.wrap), layer.bias, layer)
+def _side_by_side(kernel: Array, frames: int) -> Array:
+    """The block-diagonal kernel for so many frames' channels in one axis."""
+    return jnp.kron(jnp.eye(frames, dtype=kernel.dtype), kernel)
 
 
-def _steps(layers: Sequence[Layer], grid: tuple[int, ...]) -> list[Any]:
-    """Each layer as a function of a chunk, with its kernel transformed once for all chunks."""
+def _abreast(layer: Layer, frames: int) -> int:
+    """Frames with too few channels to fill a vector go through the products side by side."""
+    return chunk_size(frames, _LANES // len(layer.scale))
+
+
+def _columns(layer: Layer, frames: int) -> Columns:
+    abreast, channels = _abreast(layer, frames), len(layer.scale)
+    bias = layer.bias.reshape(channels, -1).T
+    each = jnp.stack(jnp.broadcast_arrays(bias, layer.scale, layer.shift))
+    groups = each.reshape(3, 1, len(bias), _GROUPS, -1)
+    return jnp.tile(groups, (1, frames // abreast, 1, abreast, 1))
+
+
+def _first(layer: Layer, frames: int) -> Callable[[Array], Array]:
+    columns = _columns(layer, frames)
+
+    def apply(x: Array) -> Array:
+        x = by_patches(x, layer.kernel, wrap=layer.wrap)
+        return activated(x.reshape(-1, columns[0].size), columns, False).reshape(x.shape)
+
+    return apply
+
+
+def _steps(layers: Sequence[Layer], grid: tuple[int, ...], frames: int) -> list[Any]:
+    """Each layer as a function of a chunk, with its weights prepared once for all chunks."""
     steps = []
     for layer in layers:
         tiling = Tiling(grid, (3, 3), layer.wrap, layer.stride)
-        kernel, bias = layer.kernel, layer.bias
+        kernel = _side_by_side(layer.kernel, _abreast(layer, frames))
         if layer.shuffle:  # offsets first, so that the shuffle moves whole runs of channels
-            kernel, bias = (
-                x.reshape(-1, len(layer.scale), 4).mT.reshape(x.shape) for x in (kernel, bias)
-            )
-        steps.append(partial(_step, layer, tiling, tiling.kernel(kernel), bias))
+            kernel = kernel.reshape(*kernel.shape[:3], -1, 4).mT.reshape(kernel.shape)
+        steps.append(partial(_step, tiling, tiling.kernel(kernel), _columns(layer, frames)))
         grid = tuple(size * (2 if layer.shuffle else 1) for size in tiling.output_grid)
     return steps
 
 
-def _step(layer: Layer, tiling: Tiling, kernel: Array, bias: Array, x: Array) -> Array:
-    tiles = checkpoint_name(tiling.tiles(tiling.product(tiling.inputs(x), kernel)), _KEPT)
+def _step(tiling: Tiling, kernel: Array, columns: Array, x: Array) -> Array:
+    def activate(x: Array) -> Array:
+        return activated(x.reshape(-1, columns[0].size), columns, True).reshape(x.shape)
+
+    _, outer, offsets, _, _ = columns.shape
+    x = tiling.inputs(x.reshape(*tiling.grid, outer, -1))
+    tiles = tiling.tiles(tiling.product(x, kernel))
     if math.prod(tiles.shape[:4]) == math.prod(tiling.output_grid):
-        x = tiling.untiled(_activated(tiles, bias, layer))  # reordering is free within SiLU's loop
+        x = tiling.untiled(activate(tiles))  # reordering is free within SiLU's loop
     else:
-        x = _activated(tiling.untiled(tiles), bias, layer)
-    if not layer.shuffle:
+        x = activate(tiling.untiled(tiles))
+    if offsets == 1:
         return x
-    rows, columns, frames, _ = x.shape
-    x = x.reshape(rows, columns, frames, 2, 2, -1).transpose(0, 3, 1, 4, 2, 5)
-    return x.reshape(2 * rows, 2 * columns, frames, -1)
-
-
-def _activated(x: Array, bias: Array, layer: Layer) -> Array:
-    """Bias, GroupNorm and SiLU of (..., frame, feature), as two sums and one loop."""
-    grouped = (-1, _GROUPS, len(layer.scale) // _GROUPS)
-    flat = stored(x.reshape(-1, x.shape[-2] * x.shape[-1]))
-    mean, square = (
-        checkpoint_name(stored(power.sum(0)), _KEPT).reshape(x.shape[-2], *grouped) / len(flat)
-        for power in (flat, flat * flat)
-    )
-    bias, scale, shift = (each.reshape(grouped) for each in (bias, layer.scale, layer.shift))
-    centre = (mean + bias).mean((1, 3), keepdims=True)
-    variance = (square - mean**2 + (mean + bias - centre) ** 2).mean((1, 3), keepdims=True)
-    gain = scale * lax.rsqrt(jnp.maximum(variance, 0) + reference.EPSILON)
-    gain, offset = (
-        stored(jnp.broadcast_to(each / 2, mean.shape).ravel())
-        for each in (gain, (bias - centre) * gain + shift)
-    )
-    half = flat * gain + offset
-    return (half + half * jnp.tanh(half)).reshape(x.shape)
+    lat, lon = tiling.output_grid
+    x = x.reshape(lat, lon, outer, 2, 2, -1).transpose(0, 3, 1, 4, 2, 5)
+    return x.reshape(2 * lat, 2 * lon, outer, -1)

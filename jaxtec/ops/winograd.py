@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from jaxtec.ops.loops import along, stored
+from jaxtec.ops.loops import along, linear, stored
 from jaxtec.ops.padding import modes, padding_matrix
 
 # Pairs of opposite sign keep the input transform sparse, and these pairs round least.
@@ -118,5 +118,6 @@ class Tiling:
 
 def _both_axes(x: Array, lat: np.ndarray, lon: np.ndarray) -> Array:
     """Applies small dense matrices to the two leading axes, as one matrix product."""
-    both = np.kron(lat, lon).astype(x.dtype)
-    return jnp.matmul(both, x.reshape(both.shape[1], -1)).reshape(len(lat), len(lon), *x.shape[2:])
+    flat = x.reshape(lat.shape[1] * lon.shape[1], -1)
+    flat = linear(lambda x, both: jnp.matmul(both.astype(x.dtype), x), flat, np.kron(lat, lon))
+    return flat.reshape(len(lat), len(lon), *x.shape[2:])
