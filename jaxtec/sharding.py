@@ -1,8 +1,12 @@
 """How JAX is started, and how batches are spread over devices."""
 
+import ctypes
 import math
 import os
+import platform
+import sys
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import jax
@@ -15,10 +19,29 @@ from jaxtec.io.paths import cache_folder
 
 BATCH_AXIS = "batch"
 _COMPILED_PROGRAMS_BYTES = 2**30
+_MOST_CPU_DEVICES = 4  # each holds a copy of the weights and the optimiser's state
+_MALLOC_SETTINGS = {-1: 2**31 - 1, -4: 0, -8: 1}  # M_TRIM_THRESHOLD, M_MMAP_MAX, M_ARENA_MAX
+# By default, a device that has waited 40 s for another aborts the process, as after Ctrl-Z.
+_PATIENCE = (
+    "--xla_cpu_collective_call_warn_stuck_timeout_seconds=604800 "
+    "--xla_cpu_collective_call_terminate_timeout_seconds=604800"
+)
+_CPU_OPTIONS = {
+    "xla_cpu_prefer_vector_width": 512,
+    # Compiles sooner, and vectorises short loops that level 2 unrolls into scalar code.
+    "xla_backend_optimization_level": 1,
+}
 
 
 def configure() -> None:
-    """Keeps compiled programs between commands, unless the user has chosen a place for them."""
+    """Sets the process up for speed. Call it before JAX computes anything."""
+    _keep_compiled_programs()
+    _keep_freed_memory()
+    _split_cpu()
+
+
+def _keep_compiled_programs() -> None:
+    """Between commands, unless the user has chosen a place for them."""
     folder = cache_folder() / "compiled"
     nearest = next(parent for parent in (folder, *folder.parents) if parent.exists())
     if jax.config.jax_compilation_cache_dir is None and os.access(nearest, os.W_OK):
@@ -27,8 +50,32 @@ def configure() -> None:
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
 
 
+def _keep_freed_memory() -> None:
+    """XLA allocates its scratch space for every call, and glibc would hand it back each time.
+
+    Faulting those pages in again takes up to a third of a training step.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        for setting, value in _MALLOC_SETTINGS.items():
+            ctypes.CDLL(None).mallopt(setting, value)
+
+
+def _split_cpu() -> None:
+    """Cores that each take their own samples are faster than cores that share every operation."""
+    flags = os.getenv("XLA_FLAGS", "")
+    if "xla_cpu_collective" not in flags:
+        os.environ["XLA_FLAGS"] = f"{_PATIENCE} {flags}"
+    chosen = jax.config.jax_num_cpu_devices > 0 or "device_count" in flags
+    if not chosen and not jax.distributed.is_initialized():
+        cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+        with suppress(RuntimeError):  # too late if JAX has started
+            jax.config.update("jax_num_cpu_devices", min(cores, _MOST_CPU_DEVICES))
+
+
 def jit(function: Callable[..., Any], **options: Any) -> Any:
-    return jax.jit(function, **options)
+    """`jax.jit` with the backend's compiler options, so only for an outermost function."""
+    compiler_options = _CPU_OPTIONS if jax.default_backend() == "cpu" else None
+    return jax.jit(function, compiler_options=compiler_options, **options)
 
 
 def default_micro_batch() -> int:
