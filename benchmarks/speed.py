@@ -21,6 +21,7 @@ from jaxtec.io.paths import replacing
 # The first line of its docstring heads its table.
 GROUPS = [
     "pmgc",
+    "operations",
     "efficiency",
     "commands",
     "reading",
