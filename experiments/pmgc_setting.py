@@ -5,9 +5,9 @@ from jaxtec.times import Period
 
 OUT = "runs/pmgc-experiments"
 # Each storm with the days before it that forecasts start from, and its recovery.
-_STORM_WEEKS = tuple(map(Period.parse, ("2023-04-20..2023-04-27", "2024-05-07..2024-05-14")))
+STORM_WEEKS = tuple(map(Period.parse, ("2023-04-20..2023-04-27", "2024-05-07..2024-05-14")))
 _SMALL = {
-    "model.scaling": "level",  # a few scattered months cannot teach a network every level of TEC
+    "network.coder_layers": 2,  # on the thinned grid, the latent cells keep about their size
     "network.channels": 8,
     "network.temporal_rank": 6,
     "network.channel_rank": 32,
@@ -18,15 +18,15 @@ _SMALL = {
     "network.fusion_groups": 4,
     "network.context_width": 32,
     "network.zero_head": True,
-    "train.steps": 900,
+    "train.steps": 600,
     "train.batch_size": 4,
     "train.micro_batch": 4,
     "train.learning_rate": 3e-3,
     "train.validate_every": 150,
 }
 SIZES = {
-    "small": Size("pmgc:paper", _SMALL, stride=3, held_out=_STORM_WEEKS),
-    "paper": Size("pmgc:paper", held_out=_STORM_WEEKS),
+    "small": Size("pmgc:paper", _SMALL, stride=3, held_out=STORM_WEEKS),
+    "paper": Size("pmgc:paper", held_out=STORM_WEEKS),
 }
 VARIANTS = {
     "full": {},

@@ -23,7 +23,8 @@ def make_train_step(
 ) -> Callable[[TrainState, Array, Batch], tuple[TrainState, Array]]:
     """`step(state, key, batch)` consumes the state and returns the next one with the loss."""
     assert predictor.network is not None
-    settings, least = config.train, predictor.network.least_micro_batch
+    settings = config.train
+    least = -(-predictor.network.least_micro_batch // mesh.size)  # BatchNorm spans the devices
     optimizer = make_optimizer(settings, steps)
 
     def device_gradients(shared: tuple[Variables, Array, Array, Array], batch: Batch) -> Any:

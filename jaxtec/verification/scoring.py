@@ -26,6 +26,10 @@ from jaxtec.verification.tally import Key, Tally
 _SMALLEST_BATCH = 8
 
 
+def default_batch_size() -> int:
+    return math.lcm(_SMALLEST_BATCH, jax.device_count())
+
+
 def score(
     contenders: Sequence[Contender],
     samples: Samples,
@@ -40,7 +44,7 @@ def score(
     """
     if dst_at not in DST_AT:
         raise unknown_choice("time for the Dst level", dst_at, DST_AT)
-    size, total = batch_size or math.lcm(_SMALLEST_BATCH, jax.device_count()), len(samples.origins)
+    size, total = batch_size or default_batch_size(), len(samples.origins)
     scorer = _Scorer(contenders, samples, by_area, dst_at)
     pending: list[Future[None]] = []
     with (
