@@ -61,7 +61,7 @@ def _contest(work: Work, options: Options) -> Contest:
     if HAS_TORCH:
         from benchmarks.twin import peer
 
-        peers = peer.peers(subject, work.training, _worth_compiling(work, options))
+        peers = peer.peers(subject, work.training, _forms(work, options))
         if work.batch == 1:
             facts["difference"] = _difference(work, subject, ours)
     input_s = subject.input_seconds() if work.training else None
@@ -79,12 +79,17 @@ def _contest(work: Work, options: Options) -> Contest:
     return Contest(ours, peers, macs, facts, derive)
 
 
-def _worth_compiling(work: Work, options: Options) -> bool:
-    """It takes up to a minute a case, so on a CPU it must have kept up in the plainest one."""
+def _forms(work: Work, options: Options) -> list[str]:
+    """The twin's forms to race. A CPU has time only for those that kept up at batch 1."""
+    from benchmarks.twin.peer import COMPILED, EAGER, IN_PIECES
+
     plainest = options.measured.get(str(Work(work.size, work.training, batch=1)))
-    if plainest and on_cpu() and not options.quick:
-        return plainest["peers_s"]["torch.compile"] < 1.1 * plainest["peer_s"]
-    return not options.quick
+    if plainest and on_cpu():
+        times = plainest["peers_s"]
+        return [
+            name for name in times if name == IN_PIECES or times[name] < 1.1 * plainest["peer_s"]
+        ]
+    return [EAGER] + [IN_PIECES] * on_cpu() + [COMPILED] * (not options.quick)
 
 
 def _difference(work: Work, subject: Subject, ours: Any) -> float:

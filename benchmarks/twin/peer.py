@@ -1,6 +1,6 @@
 """PMGC's twin as the peer of a subject: the same weights, inputs and loss."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import jax
@@ -14,6 +14,7 @@ from benchmarks.twin import forms
 from benchmarks.twin.model import Twin
 from benchmarks.twin.weights import loaded, state_dict
 
+EAGER, IN_PIECES, COMPILED = "PyTorch eager", "PyTorch eager, in pieces", "torch.compile"
 _MOST_TRANSLATOR_BYTES = 16 * 2**20  # on a CPU, a batch with wider tensors goes sample by sample
 
 
@@ -22,16 +23,11 @@ def charbonnier(twin: nn.Module, *batch: Tensor) -> Tensor:
     return ((twin(*inputs) - wanted).square() + 1e-6).sqrt().mean()
 
 
-def peers(subject: Subject, training: bool, compile_too: bool) -> dict[str, Call]:
-    """A timed call for each form. The twin is handed its prior, which our step computes."""
-    twins = {}
-    if not on_cpu() or subject.config.train.batch_size == 1:  # beyond that it is far behind
-        twins["PyTorch eager"] = _twin(subject)
-    if on_cpu():
-        twins["PyTorch eager, in pieces"] = _twin(subject, in_pieces=True)
-    if compile_too:
-        twin = _twin(subject, in_pieces=on_cpu())
-        twins["torch.compile"] = forms.compiled(twin, [twin.encoder, twin.decoder, *twin.block])
+def peers(subject: Subject, training: bool, names: Collection[str]) -> dict[str, Call]:
+    """A timed call for each named form. The twin is handed its prior, which our step computes."""
+    twins = {name: _twin(subject, in_pieces=on_cpu() and name != EAGER) for name in names}
+    if twin := twins.get(COMPILED):
+        forms.compiled(twin, [twin.encoder, twin.decoder, *twin.block])
     *inputs, wanted = _arrays(subject)
     network = subject.predictor.network
     widest = 4 * inputs[0][:, 0].size // 2**network.coder_layers * network.hidden
