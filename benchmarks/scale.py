@@ -63,10 +63,11 @@ def _measurements(files: list[Path], scratch: Path) -> Iterator[tuple[str, float
             ],
         }
         for name, words in commands.items():
-            yield name, *_run(words, Path(folder))
+            yield name, *run_metered(words, Path(folder))
 
 
-def _run(words: list[str], folder: Path) -> tuple[float, float, int]:
+def run_metered(words: list[str], folder: Path) -> tuple[float, float, int]:
+    """The seconds, processor seconds and peak bytes of one `jaxtec` command."""
     start = time.perf_counter()
     result = subprocess.run(
         [sys.executable, "-c", _METER, sys.executable, "-m", "jaxtec", *words],

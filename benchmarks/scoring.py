@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.generated import FIRST_DAY, write_days
-from benchmarks.scale import _run
+from benchmarks.scale import run_metered
 from benchmarks.subjects import Subject
 from benchmarks.timing import Case, Contest, Options, seconds
 from jaxtec.config import load_config
@@ -68,7 +68,7 @@ def _command(days: int, folder: Path) -> Contest:
     facts: dict[str, float] = {}
 
     def run() -> None:
-        _, facts["processor_s"], facts["peak_memory_bytes"] = _run(words, folder)
+        _, facts["processor_s"], facts["peak_memory_bytes"] = run_metered(words, folder)
 
     return Contest(run, derive=lambda _: facts, once=True)
 
