@@ -1,6 +1,5 @@
 """The bytes of a plain, gzip or LZW (.Z) file, told apart by content: archives misname them."""
 
-import gzip
 import io
 import os
 import shutil
@@ -63,7 +62,7 @@ def _read(path: Path, enough: int) -> bytes:
                 else:
                     ncompress.decompress(file, buffer)
             return buffer.getvalue()
-    except (EOFError, ValueError, gzip.BadGzipFile, isal_zlib.error) as error:
+    except (EOFError, ValueError, igzip.BadGzipFile, isal_zlib.error) as error:  # type: ignore[misc]
         raise JaxtecError(
             f"{path} is cut short or damaged ({error}). Download or copy it again."
         ) from None
