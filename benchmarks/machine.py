@@ -3,15 +3,17 @@
 import os
 import platform
 import re
-from functools import cache
+from functools import cache, partial
 from importlib import metadata, util
 from pathlib import Path
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from benchmarks.timing import seconds
+from jaxtec import sharding
 
 HAS_TORCH = util.find_spec("torch") is not None
 
@@ -27,11 +29,19 @@ def working_dtype() -> Any:
 
 @cache
 def matrix_rate() -> float:
-    """Multiply-accumulates a second in a large matrix product, at best."""
-    size = 2048 if on_cpu() else 8192
-    matrix = jax.random.normal(jax.random.key(0), (size, size), working_dtype())
-    product = jax.jit(jnp.matmul)
-    return size**3 / min(seconds(lambda: product(matrix, matrix)) for _ in range(8))
+    """Multiply-accumulates a second in large matrix products, at best.
+
+    CPU cores can share one product, or each take one of their own.
+    """
+    size, rates = 2048 if on_cpu() else 8192, []
+    for count in {1, jax.local_device_count()}:
+        mesh = sharding.batch_mesh(count)
+        values = np.random.default_rng(0).random((count * size, size), np.float32)
+        matrices = sharding.split_batch(values.astype(working_dtype()), mesh)
+        square = sharding.jit(sharding.over_batch(lambda _, x: x @ x, mesh, gather=True))
+        best_s = min(seconds(partial(square, (), matrices)) for _ in range(8))
+        rates.append(count * size**3 / best_s)
+    return max(rates)
 
 
 def description() -> str:

@@ -11,6 +11,8 @@ from collections.abc import Iterator, Sequence
 from importlib import import_module
 from pathlib import Path
 
+import jax
+
 from benchmarks import machine
 from benchmarks.tables import cell, table
 from benchmarks.timing import Case, Options, Row, measure
@@ -71,6 +73,7 @@ def _isolate(scratch: Path) -> None:
     os.environ["JAXTEC_CACHE"] = str(scratch / "cache")
     # PyTorch and the timed commands need their share of a GPU's memory.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    jax.config.update("jax_cuda_visible_devices", "0")  # the peers use one GPU too
     sharding.configure()
 
 

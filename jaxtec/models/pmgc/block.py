@@ -6,6 +6,7 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from jaxtec import ops
 from jaxtec.models.layers import LayerNorm
 from jaxtec.models.pmgc.branches import FastBranch, SlowBranch
 from jaxtec.models.pmgc.fusion import GatedMLP, SoftmaxFusion
@@ -52,6 +53,11 @@ class Block(nn.Module):
                 local, changes
             )
 
-        features += SoftmaxFusion(self.fusion_groups, self.dtype, name="fusion")([*sources, local])
-        normed = LayerNorm(dtype=self.dtype, name="mlp_norm")(features)
-        return features + GatedMLP(self.hidden, self.dtype, name="mlp")(normed)
+        def updated(cells: Array, *sources: Array) -> Array:
+            cells += SoftmaxFusion(self.fusion_groups, self.dtype, name="fusion")(sources)
+            normed = LayerNorm(dtype=self.dtype, name="mlp_norm")(cells)
+            return cells + GatedMLP(self.hidden, self.dtype, name="mlp")(normed)
+
+        # Most of a block's work treats each cell on its own, so idle cores can share it.
+        in_a_row = (x.reshape(len(x), 1, -1, x.shape[-1]) for x in (features, *sources, local))
+        return ops.across_lanes(updated, *in_a_row, axis=2).reshape(features.shape)
