@@ -4,6 +4,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+# Or the order of the tests would decide how many CPU devices JAX starts with.
+os.environ.setdefault("JAX_NUM_CPU_DEVICES", "1")
+
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
 

@@ -49,10 +49,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     elif extra:
         parser.error(f"unrecognized arguments: {' '.join(extra)}")
 
-    notes = logging.getLogger("jaxtec")
+    # On the root logger, or Abseil adds a handler there and every note is printed twice.
     handler = logging.StreamHandler(sys.stderr)
-    notes.addHandler(handler)
-    notes.setLevel(logging.INFO)
+    logging.root.addHandler(handler)
+    logging.getLogger("jaxtec").setLevel(logging.INFO)
     try:
         module.run(arguments)
     except (JaxtecError, OSError) as error:
@@ -62,5 +62,5 @@ def main(argv: Sequence[str] | None = None) -> int:
         print("jaxtec: interrupted", file=sys.stderr)
         return 130
     finally:
-        notes.removeHandler(handler)
+        logging.root.removeHandler(handler)
     return 0

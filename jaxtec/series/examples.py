@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -65,6 +66,13 @@ class Examples:
         """The window's drivers as known at these times, NaN if unknown: (*times, driver)."""
         return model_units(known_at(self.drivers, self.shape.drivers, times), self.shape.drivers)
 
+    @cached_property
+    def _hourly_drivers(self) -> tuple[np.ndarray, np.ndarray]:
+        """Worked out once, because each shuffled batch spans the whole archive."""
+        hours = self.origins.astype("datetime64[h]")
+        times = np.arange(hours.min() - self.shape.history * HOUR, hours.max() + HOUR, HOUR)
+        return times, self.drivers_at(times)
+
     def inputs(self, indices: np.ndarray) -> Inputs:
         origins, shape = self.origins[indices], self.shape
         histories = [
@@ -72,11 +80,13 @@ class Examples:
             for origin, as_issued in zip(origins, self.as_issued[indices], strict=True)
         ]
         maps, present = map(np.stack, zip(*histories, strict=True))
+        times, drivers = self._hourly_drivers
+        rows = (origins - times[0]) // HOUR
         days = origins.astype("datetime64[D]")
         return Inputs(
             maps=maps,
             present=present,
-            drivers=self.drivers_at(origins[:, None] + np.arange(1 - shape.history, 1) * HOUR),
+            drivers=drivers[rows[:, None] + np.arange(1 - shape.history, 1)],
             hour=((origins - days) // HOUR).astype(np.float32),
             day_of_year=((days - days.astype("datetime64[Y]")) // DAY + 1).astype(np.float32),
         )

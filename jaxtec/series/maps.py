@@ -95,10 +95,10 @@ class MapSeries:
         self, origin: np.datetime64, hours: int, as_issued: bool = False
     ) -> tuple[np.ndarray, np.ndarray]:
         """Finite hourly maps that end at `origin`, and which of them lie inside its stretch."""
-        stretch = self._stretch_slice(origin)
+        stretch = self._near(origin, -hours - LONGEST_FILLED_GAP, 0)
         ages = (origin - self.times[stretch]) // HOUR
         oldest = max(0, int(np.searchsorted(-ages, 1 - hours, "right")) - 1)
-        used = slice(oldest, int(np.searchsorted(-ages, 0, "right")))
+        used = slice(oldest, None)
         observed, slots = self._read(self.rows[stretch][used]), hours - 1 - ages[used]
         if as_issued and (issued := self._closing_map(origin)) is not None:
             observed = np.concatenate([observed[:-1], issued])
@@ -119,11 +119,10 @@ class MapSeries:
 
     def targets(self, origin: np.datetime64, hours: int) -> np.ndarray:
         """The maps observed in the hours after `origin` within its stretch, NaN elsewhere."""
-        stretch = self._stretch_slice(origin)
+        stretch = self._near(origin, 1, hours)
         leads = (self.times[stretch] - origin) // HOUR
-        used = (leads >= 1) & (leads <= hours)
         targets = np.full((hours, *self.grid.shape), np.nan, np.float32)
-        targets[leads[used] - 1] = self._read(self.rows[stretch][used])
+        targets[leads - 1] = self._read(self.rows[stretch])
         return np.where(np.isinf(targets), np.nan, targets)
 
     def _inside(self, periods: Iterable[Period]) -> np.ndarray:
@@ -144,6 +143,12 @@ class MapSeries:
     def _stretch_slice(self, origin: np.datetime64) -> slice:
         label = self.stretches[np.searchsorted(self.times, origin)]
         return slice(*np.searchsorted(self.stretches, [label, label + 1]))
+
+    def _near(self, origin: np.datetime64, first: int, last: int) -> slice:
+        """The epochs of the origin's stretch from `first` to `last` hours after it."""
+        stretch = self._stretch_slice(origin)
+        ends = (origin + np.array([first, last + 1]) * HOUR).astype(self.times.dtype)
+        return slice(*stretch.start + self.times[stretch].searchsorted(ends))
 
     def _read(self, rows: np.ndarray) -> np.ndarray:
         return self._on_grid(self.source.variable[rows].values)

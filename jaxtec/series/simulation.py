@@ -49,7 +49,14 @@ def _drivers(days: int, random: np.random.Generator) -> dict[str, np.ndarray]:
         injection[onset : onset + 4] = random.uniform(150, 550)
     dst = -_smoothed(injection, 10) + random.normal(-5, 3, len(injection))
     ap = 5 + injection.reshape(-1, 3).mean(1) / 3 + random.exponential(3, 8 * days)
-    hourly = {"dst": dst, "ap": np.repeat(ap, 3)}
+    noise = random.spawn(1)[0].standard_normal((3, len(injection)))
+    hourly = {
+        "dst": dst,
+        "ap": np.repeat(ap, 3),
+        "au": 30 + 0.4 * injection + 15 * noise[0],
+        "speed": 400 + 400 * _smoothed(np.append(0, noise[1, 1:]), 48),
+        "alpha_ratio": 0.04 * np.exp(0.3 * noise[2]),
+    }
     return hourly | {name: np.repeat(values, 24).astype(float) for name, values in daily.items()}
 
 

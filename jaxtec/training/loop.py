@@ -64,7 +64,8 @@ class Trainer:
                 self._validate()
                 self._save()
             number = self._train(signals)
-        if number:
+        # One host alone must not leave for a signal that came after the last agreement.
+        if number := number or sharding.largest_on_any_host(max(signals, default=0))[0]:
             log.warning(f"Saved at step {self.step}. Run the same command to resume.")
             raise stop_as(number)
         if self.step < self.steps:

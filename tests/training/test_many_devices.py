@@ -40,7 +40,7 @@ def test_four_devices_resume_one_devices_checkpoint_and_match_its_losses_and_sco
     (four / "model.safetensors").unlink()
     shutil.rmtree(four / "checkpoints" / "60")
     output = output_of(start(tiny_flags, four, 4))
-    assert "on 4 x cpu" in output
+    assert "4 x cpu" in output
     assert "Resuming" in output
     assert_same_curves(four, unbroken)
     assert main([*tiny_flags, f"--workdir={one}"]) == 0

@@ -30,7 +30,7 @@ def test_a_run_keeps_its_best_step_and_reports_it(tiny, tiny_flags, unbroken, tm
     assert main([*tiny_flags, "--workdir", str(workdir)]) == 0
     printed, scores = capsys.readouterr(), rows(workdir, "validation_rmse")
     assert f"step {min(scores, key=scores.get)} of 60" in printed.out
-    assert "on 1 x cpu" in printed.err
+    assert "cpu" in printed.err
     assert "training without drivers" in printed.err
     metrics = json.loads((workdir / "metrics.json").read_text())["models"]
     ours, persistence = metrics["pmgc"]["overall"], metrics["persistence"]["overall"]

@@ -37,6 +37,8 @@ def read_files(paths: Paths) -> list[Record]:
     records: list[Record] = []
     skipped = []
     for path in find_files(names):
+        if path.suffix.lower() == ".md" and path not in named:  # its tables would pass for data
+            continue
         try:
             records += read_file(path)
         except UnknownFormError:
