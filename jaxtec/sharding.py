@@ -58,6 +58,8 @@ def _keep_freed_memory() -> None:
     if platform.libc_ver()[0] == "glibc":
         for setting, value in _MALLOC_SETTINGS.items():
             ctypes.CDLL(None).mallopt(setting, value)
+        with suppress(MemoryError):
+            np.empty(2**30, np.uint8)  # NumPy asks for huge pages, and the heap keeps the request
 
 
 def _split_cpu() -> None:

@@ -3,16 +3,19 @@
 import math
 from collections.abc import Callable
 from functools import partial
+from itertools import chain
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 from jaxtyping import Array, Float
 
 from jaxtec.ops import reference
 from jaxtec.ops.forms import choose
-from jaxtec.ops.loops import CHUNK_VALUES, TERMS, along, in_chunks, stored, total
-from jaxtec.ops.padding import modes, padding_matrix, with_margins
+from jaxtec.ops.loops import CHUNK_VALUES, TERMS, in_chunks, stored, total
+from jaxtec.ops.padding import modes, with_margins
 from jaxtec.ops.winograd import MAX_TAPS, Tiling
 
 _FEW_CHANNELS = 4  # up to here, transforms cost more than they save
@@ -61,30 +64,27 @@ def by_patches(
     stride: int = 1,
 ) -> Float[Array, "out_lat out_lon batch feature"]:
     """The direct convolution, as one matrix product over every tap and channel."""
-    (rows, columns), taps = x.shape[:2], kernel.shape[:2]
+    margins = (len(kernel) // 2, kernel.shape[1] // 2)
+    corners = np.indices(kernel.shape[:2], np.int32).reshape(2, -1)
+
+    def planes(x: Array) -> Array:
+        return with_margins(x.transpose(3, 0, 1, 2), margins, modes(wrap))
+
+    def window(planes: Array, i: Any, j: Any) -> Array:
+        shape = (x.shape[3], *x.shape[:3])
+        return lax.dynamic_slice(planes, (0, i, j, 0), shape)[:, ::stride, ::stride]
 
     def product(x: Array, weights: Array) -> Array:
-        batch, channels = x.shape[2:]
-        for axis, (count, mode) in enumerate(zip(taps, modes(wrap), strict=True)):
-            size = x.shape[axis]
-            cells = np.add.outer(range(count), range(0, size, stride)).ravel()
-            x = along(x, padding_matrix(size, count // 2, count // 2, mode)[cells], axis)
-        x = x.reshape(taps[0], -1, taps[1], x.shape[1] // taps[1], batch, channels)
-        patches = x.transpose(0, 2, 5, 1, 3, 4)
-        flat = stored(patches.reshape(-1, *patches.shape[4:])).reshape(len(weights), -1)
-        return jnp.einsum("kn,kf->nf", flat, weights).reshape(*patches.shape[3:], -1)
+        patches = stored(jax.vmap(partial(window, planes(x)))(*corners))
+        flat = jnp.einsum("kn,kf->nf", patches.reshape(len(weights), -1), weights)
+        return flat.reshape(*patches.shape[2:], -1)
 
     @jax.custom_vjp
     def spelt_out(x: Array, weights: Array) -> Array:
         """With few terms a loop is faster, though only forwards."""
-        planes = with_margins(x.transpose(3, 0, 1, 2), (taps[0] // 2, taps[1] // 2), modes(wrap))
-        return stored(
-            total(
-                planes[channel, i : i + rows : stride, j : j + columns : stride, :, None]
-                * weights[k]
-                for k, (i, j, channel) in enumerate(np.ndindex(kernel.shape[:3]))
-            )
-        )
+        windows = map(partial(window, planes(x)), *corners.tolist())
+        terms = enumerate(chain.from_iterable(windows))
+        return stored(total(plane[..., None] * weights[k] for k, plane in terms))
 
     spelt_out.defvjp(lambda *at: (spelt_out(*at), at), lambda at, g: jax.vjp(product, *at)[1](g))
     weights = kernel.reshape(-1, kernel.shape[-1])

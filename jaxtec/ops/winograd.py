@@ -16,7 +16,7 @@ from jaxtec.ops.loops import along, linear, stored
 from jaxtec.ops.padding import modes, padding_matrix
 
 # Pairs of opposite sign keep the input transform sparse, and these pairs round least.
-_POINTS = (0, 0.7, -0.7, 1.4, -1.4, 2.5, -2.5)
+_FEW_POINTS, _MANY_POINTS = (0, 0.7, -0.7, 1.4, -1.4), (0, 1, -1, 0.5, -0.5, 2, -2)
 MAX_TAPS = 5
 
 
@@ -30,7 +30,8 @@ class _Axis(NamedTuple):
 
 def _powers(points: int, terms: int) -> np.ndarray:
     """Evaluates a polynomial at so many points, the last of them infinity."""
-    return np.vstack([np.vander(_POINTS[: points - 1], terms, increasing=True), np.eye(terms)[-1]])
+    finite = (_FEW_POINTS if points <= 6 else _MANY_POINTS)[: points - 1]
+    return np.vstack([np.vander(finite, terms, increasing=True), np.eye(terms)[-1]])
 
 
 @cache

@@ -3,6 +3,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from jax.flatten_util import ravel_pytree
 
 from jaxtec import ops
 from jaxtec.models.coders import Decoder, Encoder
@@ -56,3 +57,28 @@ def test_a_layer_is_pytorch_s_convolution_shuffle_group_norm_and_silu(normal):
     wanted = wanted * scale[:4] + shift[:4]
     found = jax.jit(stacks.Layer.__call__)(layer, x)
     np.testing.assert_allclose(found, wanted / (1 + np.exp(-wanted)), atol=1e-5)
+
+
+def test_the_accelerators_form_runs_in_bfloat16(normal, monkeypatch):
+    frames = jnp.asarray(normal(1, 4, 6, 8, 1))
+    exact, coders = Coders(2), Coders(2, dtype=jnp.bfloat16)
+    variables = exact.random(normal, frames)
+
+    def results(apply):
+        def run(variables):
+            value, pull = jax.vjp(lambda variables: apply(variables, frames), variables)
+            return value, ravel_pytree(pull(value))[0]
+
+        return jax.jit(run)
+
+    program = results(coders.apply).trace(variables).lower(lowering_platforms=("cuda",)).as_text()
+    convolutions = [line for line in program.splitlines() if "stablehlo.convolution" in line]
+    assert len(convolutions) > 10 and all("xf32>" not in line for line in convolutions)
+    assert "stablehlo.while" not in program and "inlineable" not in program
+
+    monkeypatch.setattr(jax.lax, "platform_dependent", lambda *x, cpu, default: default(*x))
+    for found, wanted in zip(
+        results(coders.apply)(variables), results(exact.plain)(variables), strict=True
+    ):
+        assert found.dtype == jnp.float32
+        assert 0 < np.linalg.norm(found - wanted) < 0.05 * np.linalg.norm(wanted)
