@@ -20,7 +20,6 @@ Logs = Mapping[str, Sequence[Mapping[str, float]]]
 # Okabe and Ito's colours, with a marker each so that they also differ in grey print.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 _MARKERS = "os^DvPX"
-_LEGEND_COLUMNS = 4
 
 
 def lead_figure(table: xr.Dataset) -> Figure:
@@ -106,7 +105,7 @@ def _panels(
     rows: int, columns: int, height: float, names: Sequence[str], **options: Any
 ) -> tuple[Figure, np.ndarray]:
     """Axes under room for a legend. Fixed margins, because a layout engine draws twice."""
-    legend = 0.22 * -(-len(names) // _LEGEND_COLUMNS)
+    legend = 0.22 * -(-len(names) // _legend_columns(names))
     figure = Figure(figsize=(WIDTH, height := height + legend))
     top = 1 - (legend + (0.4 if rows == 1 else 0.15)) / height
     figure.subplots_adjust(0.075, 0.5 / height, 0.985, top, 0.22, 0.08)
@@ -139,11 +138,21 @@ def _style(names: Sequence[str], name: str, points: int) -> dict[str, Any]:
     }
 
 
+def _legend_columns(names: Sequence[str]) -> int:
+    """About 120 characters fit across a figure, and a line's sample takes the room of 9."""
+    return max(1, 120 // (9 + max(map(len, names), default=0)))
+
+
 def _legend(figure: Figure, axes: Axes) -> None:
     # Explicit labels, or Matplotlib would drop a name that starts with an underscore.
     labels = [str(line.get_label()) for line in axes.lines]
     legend = figure.legend(
-        axes.lines, labels, loc="upper center", ncols=_LEGEND_COLUMNS, frameon=False, fontsize=9
+        axes.lines,
+        labels,
+        loc="upper center",
+        ncols=_legend_columns(labels),
+        frameon=False,
+        fontsize=9,
     )
     for text in legend.get_texts():
         text.set_parse_math(False)

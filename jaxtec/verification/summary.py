@@ -100,7 +100,6 @@ def _notes(scores: Scores, simulated: bool) -> list[str]:
         notes.append(f"Trained on SIMULATED data: {', '.join(trained)}.")
     if samples.left_out:
         notes.append(f"Left out for all models: the maps that {describe_seen(samples.left_out)}.")
-    notes += [f"{c.name} is {c.source}." for c in scores.contenders if c.source]
     names_by_remark = defaultdict(list)
     for contender in scores.contenders:
         for remark in _remarks(contender, samples):
@@ -115,6 +114,8 @@ def _notes(scores: Scores, simulated: bool) -> list[str]:
 
 
 def _remarks(contender: Contender, samples: Samples) -> Iterator[str]:
+    if contender.source not in ("", contender.name):
+        yield f"read from {contender.source}."
     if contender.hindcast:
         yield f"a hindcast, because {contender.hindcast}"
     if contender.issued and contender.shape.horizon > samples.hours:

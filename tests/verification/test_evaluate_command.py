@@ -32,7 +32,7 @@ def write_day(folder, code, day, created=None, change=lambda tec: tec, rms=True)
     text = format_ionex(xr.Dataset({"tec": tec, "rms": xr.full_like(tec, 1.5)})).decode()
     stamp = "" if created is None else tec.time[0].values + pd.Timedelta(days=created)
     stamp = stamp and f"{stamp:%d-%b-%y %H:%M}".upper()
-    text = re.sub(".*(?=PGM / RUN BY)", f"{'TEST':20}{'AIUB':20}{stamp:20}", text)
+    text = re.sub(".*(?=PGM / RUN BY)", f"{'TEST':20}{'AIUB':20}{stamp:20}", text, count=1)
     if not rms:
         text = re.sub(r"(?s) +1 +START OF RMS MAP.*END OF RMS MAP *\n", "", text)
     folder.mkdir(exist_ok=True, parents=True)
@@ -145,7 +145,7 @@ def test_two_models_of_one_name_are_both_kept(run, files, trained):
     models = "run", "run/model.safetensors", "impostor.safetensors", "persistence", "run"
     metrics = run("final", *models, end="2001-03-13")
     assert list(metrics["models"]) == ["pmgc", "pmgc-2", "persistence-2", "persistence"]
-    assert "pmgc-2 is run/model.safetensors." in metrics["notes"]
+    assert "pmgc-2: read from run/model.safetensors." in metrics["notes"]
 
 
 def test_start_and_end_bound_the_origins_and_leads_reach_beyond_a_day(run):
@@ -188,6 +188,31 @@ def test_rapid_maps_make_a_fair_comparison(run):
     assert metrics["verdict"]["winner"] == "c1pg"
     assert metrics["verdict"]["margin"]["low"] > 0
     assert run("rapid", "c1pg", end="2001-03-12")["verdict"]["outcome"] == "too few blocks"
+
+
+@pytest.mark.parametrize(("created", "hindcast"), [(0.29, True), (0.31, False), (None, True)])
+def test_a_prediction_issued_before_the_rapid_map_makes_a_hindcast(
+    run, tmp_path, created, hindcast
+):
+    write_day(tmp_path / "theirs", "c1p", 9, created)
+    assert run("rapid", tmp_path / "theirs")["models"]["persistence"]["hindcast"] == hindcast
+
+
+def test_an_unnamed_product_starts_from_the_day_on_which_it_was_made(run, tmp_path):
+    write_day(tmp_path / "theirs", "lab", 9, created=-1.5)
+    samples = run("final", tmp_path / "theirs")["samples"]
+    assert (samples["first_origin"], samples["hours"]) == ("2001-03-07 00:00", 72)
+
+
+def test_notes_say_what_a_model_lacked(run, files, trained):
+    shape = replace(trained.shape, drivers=("dst", "f107"))
+    predictor = replace(trained.predictor, shape=shape, grid=Grid.regular(20, 30))
+    write_model(replace(trained, predictor=predictor), files / "other.safetensors")
+    options = {"drivers": "dst.csv", "end": "2001-03-14"}
+    notes = " ".join(run("rapid", "other.safetensors", "c1pg", **options)["notes"])
+    assert "resampled from its own grid, 8 x 12" in notes
+    assert "share of origins: f107 100 %." in notes
+    assert "pmgc: a hindcast, because driver archives" in notes
 
 
 def test_two_day_predictions_have_the_second_days_leads_and_their_gaps_are_nobodys(run, tmp_path):
