@@ -7,7 +7,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Bool, Float, Shaped
 
 from jaxtec import ops
 from jaxtec.errors import JaxtecError
@@ -73,7 +73,9 @@ def unfolded(features: Features, channels: int) -> Frames:
     return jnp.moveaxis(features.reshape(*features.shape[:3], -1, channels), 3, 1)
 
 
-def patches(frames: Frames, size: int) -> Float[Array, "batch time row column value"]:
+def patches(
+    frames: Shaped[Array, "batch time lat lon channel"], size: int
+) -> Shaped[Array, "batch time row column value"]:
     """Each square of cells as the channels of one cell."""
     batch, time, rows, columns, channels = frames.shape
     squares = frames.reshape(batch, time, rows // size, size, columns // size, size * channels)

@@ -27,7 +27,7 @@ from jaxtec.models.layers import (
 from jaxtec.models.network import Correction, Lesson, Network, NetworkInputs
 from jaxtec.models.tau import TemporalAttention
 
-Latent = Float[Array, "variable batch lat lon feature"]  # time is folded into the features
+Latent = Float[Array, "variable batch row column feature"]  # time is folded into the features
 
 
 class MapNorm(nn.Module):
@@ -77,7 +77,7 @@ class Translator(nn.Module):
     train: bool
 
     @nn.compact
-    def __call__(self, latent: Latent) -> Float[Array, "variable batch lat lon output"]:
+    def __call__(self, latent: Latent) -> Float[Array, "variable batch row column output"]:
         x = Pointwise(self.width, name="reduction")(latent.reshape(-1, *latent.shape[2:]))
         for index in range(self.blocks):
             x += VariableAttention(len(latent), self.heads, name=f"attention_{index}")(x)

@@ -126,12 +126,9 @@ class PredRNN(Network):
         if inputs.lesson:
             key, sizes = self.make_rng("noise"), (len(history), self.history, self.horizon)
             shown &= sampled_steps(key, inputs.lesson.progress, *sizes)[..., None, None, None]
-        return [
-            patches(extended(x, self.patch, self.grid.wraps, frames.shape[1]), self.patch).swapaxes(
-                0, 1
-            )
-            for x in (frames, shown, inputs.prior.reshape(shape))
-        ]
+        parts = frames, shown, inputs.prior.reshape(shape)
+        whole = (extended(x, self.patch, self.grid.wraps, time=frames.shape[1]) for x in parts)
+        return [patches(x, self.patch).swapaxes(0, 1) for x in whole]
 
 
 def sampled_steps(

@@ -4,6 +4,7 @@ from typing import ClassVar
 
 import flax.linen as nn
 import jax.numpy as jnp
+from jaxtyping import Array, Float
 
 from jaxtec.models.coders import Decoder, Encoder
 from jaxtec.models.layers import (
@@ -30,7 +31,7 @@ class LargeKernel(nn.Module):
     wrap: bool
 
     @nn.compact
-    def __call__(self, x: Features) -> Features:
+    def __call__(self, x: Features) -> Float[Array, "batch lat lon output"]:
         x = Depthwise((5, 5), self.wrap, name="local")(x)
         x = Depthwise((7, 7), self.wrap, dilation=3, name="dilated")(x)
         return Pointwise(self.features, name="mix")(x)
