@@ -26,7 +26,7 @@ class BlendPrior(Prior):
 
     waves: int = 20  # shorter waves than these come from the usual day alone
     hidden: int = 32
-    steps: int = 1500  # of the gates' optimiser
+    steps: int = 2500  # of the gates' optimiser
     windows: int = 6000  # bounds the time and memory that years of maps take
 
     def fit(self, examples: Examples) -> Fitted:

@@ -1,6 +1,6 @@
 """Where each cell lies on the Earth and in its magnetic field, and smoothing between cells."""
 
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -41,7 +41,7 @@ class Geometry(NamedTuple):
         }
 
     @classmethod
-    def of(cls, arrays: Fitted) -> Self:
+    def of(cls, arrays: Fitted) -> "Geometry":
         return cls(*(jnp.asarray(arrays[name]) for name in cls._fields))
 
     def across_rows(self, degrees: float) -> Float[Array, "lat lat"]:

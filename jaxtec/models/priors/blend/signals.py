@@ -1,7 +1,7 @@
 """What the gates choose between, and what they choose by. Nothing here depends on TEC's scale."""
 
 from collections.abc import Callable
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -40,7 +40,7 @@ class Signals(NamedTuple):
     indices: Float[Array, " index"]
 
     @classmethod
-    def of(cls, week: Week, window: Inputs, driver_columns: Array) -> Self:
+    def of(cls, week: Week, window: Inputs, driver_columns: Array) -> "Signals":
         geometry, usual = week.geometry, week.usual
         lifted = week.lifted(usual)
         anomalies = jnp.stack([week.anomaly[span].mean(0) for span in _SPANS]) / week.level
@@ -140,6 +140,7 @@ def _hourly(week: Week, window: Inputs) -> dict[str, Array]:
         "lead": lead / 12 - 1,
         "soon": 2 * jnp.exp(-lead / 3),
         "sun_height": 2 * height,
+        "summer": 3 * tilt * jnp.sin(lat),
         "local_sine": jnp.sin(local_time),
         "local_cosine": jnp.cos(local_time),
         "origin_sine": jnp.sin(at_origin),

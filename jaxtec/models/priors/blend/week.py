@@ -1,6 +1,6 @@
 """A history of two to seven days, as a usual day and the departures from it."""
 
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import jax.numpy as jnp
 from jaxtyping import Array, Float
@@ -23,7 +23,7 @@ class Week(NamedTuple):
     anomaly: Float[Array, "48 lat lon"]
 
     @classmethod
-    def of(cls, setting: Fitted, window: Inputs) -> Self:
+    def of(cls, setting: Fitted, window: Inputs) -> "Week":
         """From one window, without a batch axis."""
         geometry = Geometry.of(setting)
         days = window.maps[-WEEK:].reshape(7, 24, *window.maps.shape[1:])
