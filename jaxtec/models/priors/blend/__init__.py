@@ -47,7 +47,7 @@ class BlendPrior(Prior):
             signals = Signals.of(week, window, fitted["setting"]["driver_columns"])
             anomalies = linear.forecast(needed[0], week)
 
-            def at(lead: Array) -> Float[Array, "lat lon"]:
+            def at(lead: Array) -> Float[Array, " cell"]:
                 day, hour = lead // 24, lead % 24
                 terms = signals.at(anomalies[day, :, hour], lambda field: field[hour])
                 weights = jax.tree.map(lambda part: jnp.asarray(part)[day], needed[1])

@@ -29,7 +29,7 @@ def regressors(week: Week, count: int) -> Float[Array, "wave lat 2 regressor"]:
     geometry, unit = week.geometry, week.unit(week.usual)
     anomaly = (week.anomaly.reshape(2, *unit.shape) / unit).reshape(week.anomaly.shape)
     spans = jnp.tensordot(_SPANS, anomaly, 1)
-    near, far = (geometry.across_rows(degrees) @ spans for degrees in (5, 17.5))
+    near, far = (geometry.across_rows(degrees) @ spans for degrees in (5.0, 17.5))
     crests = spans * jnp.exp(-((geometry.dip_lat / 25) ** 2))
     maps = jnp.concatenate([anomaly, week.usual / unit, near - spans, far - near, crests])
     return to_waves(maps, count)

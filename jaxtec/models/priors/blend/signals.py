@@ -46,7 +46,7 @@ class Signals(NamedTuple):
         anomalies = jnp.stack([week.anomaly[span].mean(0) for span in _SPANS]) / week.level
         norms = jnp.stack([lifted[span].mean(0) for span in _SPANS])
 
-        belts = gaussian_weights(geometry.magnetic_lat[..., None] - _BELTS, 7)
+        belts = gaussian_weights(geometry.magnetic_lat[..., None] - _BELTS, 7.0)
         by_belt = jnp.tensordot(anomalies, belts, 2) / (jnp.tensordot(norms, belts, 2) + 1e-6)
         # Storms often move the two hemispheres in opposite ways, so offer each the other's.
         zonal = jnp.einsum("rcb,sb->src", belts, jnp.concatenate([by_belt, by_belt[::2, ::-1]]))
@@ -55,7 +55,7 @@ class Signals(NamedTuple):
         steps = jnp.diff(week.anomaly, axis=0) ** 2
         squares = (week.anomaly[-6:] ** 2).mean(0), week.variance[-6:].mean(0)
         squares = jnp.stack([*squares, steps[-1], steps.mean(0)]) / week.level**2 + _TINY
-        smooth = geometry.smoothed(squares, 9)
+        smooth = geometry.smoothed(squares, 9.0)
         activity, jump = jnp.log(smooth[::2] / smooth[1::2] + 0.05)
 
         size = jnp.abs(geometry.magnetic_lat)
@@ -130,10 +130,10 @@ def _hourly(week: Week, window: Inputs) -> dict[str, Array]:
     edged = jnp.pad(usual, ((0, 0), (1, 1), (0, 0)), "edge")
     return {
         "usual": usual,
-        "variance": geometry.smoothed(week.variance, 3),
+        "variance": geometry.smoothed(week.variance, 3.0),
         "yesterday": week.anomaly[24:],
         "day_before": week.anomaly[:24],
-        "detail": usual - geometry.smoothed(usual, 3),
+        "detail": usual - geometry.smoothed(usual, 3.0),
         # These two let the gates move the usual day in time, and its crests in latitude.
         "rise": (jnp.roll(usual, -1, 0) - jnp.roll(usual, 1, 0)) / 2,
         "poleward": (edged[:, :-2] - edged[:, 2:]) / 2 * jnp.sign(geometry.dip_lat),

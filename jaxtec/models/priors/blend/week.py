@@ -37,8 +37,8 @@ class Week(NamedTuple):
         squares = [(day - mean) ** 2 for day in levelled]
         # Hours and latitudes that a storm disturbed say less about the usual day.
         disturbance = jnp.concatenate([square.mean(-1) for square in squares])
-        nearby = gaussian_weights(jnp.arange(WEEK)[:, None] - jnp.arange(WEEK), 3)
-        disturbance = (nearby @ disturbance @ geometry.across_rows(15).T).reshape(7, 24, -1, 1)
+        nearby = gaussian_weights(jnp.arange(WEEK)[:, None] - jnp.arange(WEEK), 3.0)
+        disturbance = (nearby @ disturbance @ geometry.across_rows(15.0).T).reshape(7, 24, -1, 1)
         typical = _mean(list(disturbance), present) + (1e-4 * level) ** 2
         usual = _mean(levelled, present * (disturbance / typical + 0.1) ** -0.7)
         anomaly = (days[-2:] - usual).reshape(48, *usual.shape[1:])
