@@ -20,7 +20,8 @@ from jaxtec.io.paths import cache_folder
 BATCH_AXIS = "batch"
 _COMPILED_PROGRAMS_BYTES = 2**30
 _MOST_CPU_DEVICES = 4  # each holds a copy of the weights and the optimiser's state
-_MALLOC_SETTINGS = {-1: 2**31 - 1, -4: 0, -8: 1}  # M_TRIM_THRESHOLD, M_MMAP_MAX, M_ARENA_MAX
+_LARGEST_KEPT_BYTES = 400 * 2**20
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8  # from malloc.h
 # By default, a device that has waited 40 s for another aborts the process, as after Ctrl-Z.
 _PATIENCE = (
     "--xla_cpu_collective_call_warn_stuck_timeout_seconds=604800 "
@@ -53,13 +54,24 @@ def _keep_compiled_programs() -> None:
 def _keep_freed_memory() -> None:
     """XLA allocates its scratch space for every call, and glibc would hand it back each time.
 
-    Faulting those pages in again takes up to a third of a training step.
+    Faulting those pages in again takes up to a third of a training step. The heap fragments
+    into about six copies for each device, so only blocks that the machine can spare are kept.
     """
-    if platform.libc_ver()[0] == "glibc":
-        for setting, value in _MALLOC_SETTINGS.items():
-            ctypes.CDLL(None).mallopt(setting, value)
-        with suppress(MemoryError):
-            np.empty(2**30, np.uint8)  # NumPy asks for huge pages, and the heap keeps the request
+    if platform.libc_ver()[0] != "glibc" or "MALLOC_MMAP_THRESHOLD_" in os.environ:
+        return
+    mallopt, copies = ctypes.CDLL(None).mallopt, 6 * _cpu_devices()
+    spare = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 5
+    largest = min(spare // copies, _LARGEST_KEPT_BYTES)
+    if mallopt(_M_MMAP_THRESHOLD, largest):
+        mallopt(_M_TRIM_THRESHOLD, -1)
+        mallopt(_M_ARENA_MAX, 1)  # the other arenas cannot hold large blocks
+        with suppress(MemoryError):  # NumPy asks for huge pages, and the heap keeps the request
+            [np.empty(largest // 2, np.uint8) for _ in range(2 * copies)]
+
+
+def _cpu_devices() -> int:
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    return min(cores, _MOST_CPU_DEVICES)
 
 
 def _split_cpu() -> None:
@@ -69,9 +81,8 @@ def _split_cpu() -> None:
         os.environ["XLA_FLAGS"] = f"{_PATIENCE} {flags}"
     chosen = jax.config.jax_num_cpu_devices > 0 or "device_count" in flags
     if not chosen and not jax.distributed.is_initialized():
-        cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
         with suppress(RuntimeError):  # too late if JAX has started
-            jax.config.update("jax_num_cpu_devices", min(cores, _MOST_CPU_DEVICES))
+            jax.config.update("jax_num_cpu_devices", _cpu_devices())
 
 
 def jit(function: Callable[..., Any], **options: Any) -> Any:
