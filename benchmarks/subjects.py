@@ -171,7 +171,7 @@ class Subject:
 
     @property
     def _mesh(self) -> jax.sharding.Mesh:
-        return sharding.batch_mesh(self.config.train.batch_size)
+        return sharding.batch_mesh(self.config.train.batch_size, self.predictor.uses_lanes)
 
     def _over_batch(self, function: Callable[..., Any], shared: Any, batch: Any) -> Program:
         return Program(

@@ -17,7 +17,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtec.errors import JaxtecError
 from jaxtec.io.paths import cache_folder
 
-BATCH_AXIS = "batch"
+BATCH_AXIS, LANE_AXIS = "batch", "lane"
 _COMPILED_PROGRAMS_BYTES = 2**30
 _MOST_CPU_DEVICES = 4  # each holds a copy of the weights and the optimiser's state
 _LARGEST_KEPT_BYTES = 400 * 2**20
@@ -124,14 +124,18 @@ def describe_devices() -> str:
     return f"{len(devices)} x {devices[0].device_kind}{hosts}"
 
 
-def batch_mesh(batch_size: int) -> Mesh:
-    """As many devices as share a batch evenly: the same number from each host, or else our own."""
+def batch_mesh(batch_size: int, lanes: bool = False) -> Mesh:
+    """As many devices as share a batch evenly: the same number from each host, or else our own.
+
+    With `lanes`, the CPU devices left over share each sample, through `ops.across_lanes`.
+    """
     hosts = (
         [jax.process_index()] if batch_size % jax.process_count() else range(jax.process_count())
     )
     count = math.gcd(batch_size // len(hosts), jax.local_device_count())
-    devices = [device for host in hosts for device in jax.local_devices(host)[:count]]
-    return Mesh(np.array(devices), (BATCH_AXIS,))
+    width = jax.local_device_count() // count if lanes and jax.default_backend() == "cpu" else 1
+    devices = [device for host in hosts for device in jax.local_devices(host)[: count * width]]
+    return Mesh(np.array(devices).reshape(-1, width), (BATCH_AXIS, LANE_AXIS))
 
 
 def over_batch(function: Callable[..., Any], mesh: Mesh, gather: bool) -> Callable[..., Any]:

@@ -111,7 +111,7 @@ class Forecaster:
             return Prediction(*(resample(fields, there, back) for fields in inner))
         # Whole days, so that few lengths are ever compiled.
         reach = min(hours + -hours % 24, self.shape.horizon)
-        mesh = sharding.batch_mesh(len(inputs.maps))
+        mesh = sharding.batch_mesh(len(inputs.maps), self.predictor.uses_lanes)
         if mesh not in self._placed:
             self._placed[mesh] = sharding.replicate(self.variables, mesh)
         prediction = _compiled(self.predictor, reach, mesh)(

@@ -42,6 +42,7 @@ class Network(nn.Module):
     """
 
     least_micro_batch: ClassVar[int] = 1  # samples that it needs at a time in training
+    uses_lanes: ClassVar[bool] = False  # most of its work goes through `ops.across_lanes`
 
     grid: Grid
     horizon: int

@@ -63,6 +63,10 @@ class Predictor:
             )
         return cls(shape, prior, network, grid, model["scaling"], lead_step, fields)
 
+    @property
+    def uses_lanes(self) -> bool:
+        return self.network is not None and self.network.uses_lanes
+
     def init_network(self, key: Array, variables: Variables, inputs: Inputs) -> dict[str, Any]:
         if self.network is None:
             return {"params": {}}

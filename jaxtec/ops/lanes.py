@@ -10,7 +10,7 @@ import jax
 from jax import lax
 from jaxtyping import Array
 
-LANE_AXIS = "lane"
+from jaxtec.sharding import LANE_AXIS
 
 
 def across_lanes(function: Callable[..., Array], *arrays: Array, axis: int = 0) -> Array:

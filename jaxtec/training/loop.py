@@ -48,7 +48,6 @@ class Trainer:
             raise JaxtecError(
                 f"Make train.batch_size a multiple of the {jax.process_count()} hosts."
             )
-        self.mesh = sharding.batch_mesh(self.settings.batch_size)
         epoch = math.ceil(len(training) / self.settings.batch_size)
         steps = self.settings.steps
         self.steps = self.settings.epochs * epoch if steps is None else steps
@@ -163,4 +162,5 @@ class Trainer:
         if checkpoint:
             log.info(f"Resuming at step {self.step} of {self.steps}.")
             state = restored(state, checkpoint.state)
+        self.mesh = sharding.batch_mesh(self.settings.batch_size, self.best.predictor.uses_lanes)
         self.state = sharding.replicate(state, self.mesh)

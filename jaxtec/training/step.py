@@ -24,7 +24,8 @@ def make_train_step(
     """`step(state, key, batch)` consumes the state and returns the next one with the loss."""
     assert predictor.network is not None
     settings = config.train
-    least = -(-predictor.network.least_micro_batch // mesh.size)  # BatchNorm spans the devices
+    shares, lanes = mesh.axis_sizes
+    least = -(-predictor.network.least_micro_batch // shares)  # BatchNorm spans the devices
     optimizer = make_optimizer(settings, steps)
 
     def device_gradients(shared: tuple[Variables, Array, Array, Array], batch: Batch) -> Any:
@@ -40,8 +41,8 @@ def make_train_step(
             total = masked_sum(
                 settings.loss, output.error, jnp.isfinite(part.targets), output.weights
             )
-            loss = total / observed + output.auxiliary_loss / (count * mesh.size)
-            return loss, state | output.network_state
+            loss = total / observed + output.auxiliary_loss / (count * shares)
+            return loss / lanes, state | output.network_state
 
         def accumulate(carry: Any, numbered: tuple[Array, Batch]) -> tuple[Any, None]:
             (totals, state), (number, part) = carry, numbered
@@ -53,7 +54,7 @@ def make_train_step(
         zeros = jax.tree.map(jnp.zeros_like, (jnp.zeros(()), parameters))
         numbers = lax.axis_index(sharding.BATCH_AXIS) * count + jnp.arange(count)
         (totals, state), _ = lax.scan(accumulate, (zeros, state), (numbers, parts))
-        return lax.psum(totals, sharding.BATCH_AXIS), lax.pmean(state, sharding.BATCH_AXIS)
+        return lax.psum(totals, mesh.axis_names), lax.pmean(state, sharding.BATCH_AXIS)
 
     def step(state: TrainState, key: Array, batch: Batch) -> tuple[TrainState, Array]:
         dropout_key, noise_key = jax.random.split(jax.random.fold_in(key, state.step))

@@ -7,7 +7,7 @@ PROGRAM = """
 import jax, jax.numpy as jnp, numpy as np
 from jax.sharding import Mesh, PartitionSpec
 from jaxtec import ops, sharding
-from jaxtec.ops.lanes import LANE_AXIS
+from jaxtec.sharding import LANE_AXIS
 
 sharding.configure()
 assert jax.device_count() == 3, "the user's choice stands"

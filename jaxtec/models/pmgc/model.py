@@ -14,6 +14,8 @@ from jaxtec.models.pmgc.context import ContextEncoder
 class PMGC(Network):
     """PMGC-SimVP. The defaults are the paper's size."""
 
+    uses_lanes = True
+
     channels: int = 64  # C_hid, of the encoder and decoder
     coder_layers: int = 4
     temporal_rank: int = 12  # r_t
