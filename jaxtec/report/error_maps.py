@@ -88,7 +88,9 @@ def sheet(panels: Sequence[Panel], columns: int = _COLUMNS) -> Figure:
     total = rows * (height + _TITLE) + 0.25 + _BAR
     figure, images = Figure(figsize=(WIDTH, total)), {}
 
-    def box(left: float, bottom: float, across: float, up: float) -> tuple[float, ...]:
+    def box(
+        left: float, bottom: float, across: float, up: float
+    ) -> tuple[float, float, float, float]:
         return left / WIDTH, bottom / total, across / WIDTH, up / total
 
     for index, (title, values, scale) in enumerate(panels):
@@ -100,7 +102,7 @@ def sheet(panels: Sequence[Panel], columns: int = _COLUMNS) -> Figure:
         axes.set_title(title, fontsize=9.5, loc="left", pad=3, y=1, parse_math=False)
         axes.yaxis.set_visible(column == 0)
         axes.xaxis.set_visible(index >= len(panels) - columns)
-        axes.xaxis.get_major_locator().set_params(prune="both")
+        axes.locator_params("x", prune="both")
 
     share = (WIDTH - _MARGIN) / len(images)
     for index, (scale, image) in enumerate(images.items()):

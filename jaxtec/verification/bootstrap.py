@@ -35,7 +35,7 @@ def blocks_of(origins: np.ndarray, hours: int) -> np.ndarray:
     Each run of origins is cut into equal parts; a run too short for that is one block.
     """
     length = (2 + math.ceil(hours / 24)) * DAY
-    step = np.diff(origins).min(initial=DAY)
+    step = np.diff(origins, append=origins[-1] + DAY).min()
     runs = np.split(origins, np.flatnonzero(np.diff(origins) >= length) + 1)
     spans = [run[-1] - run[0] + step for run in runs]
     length = max(length, np.sum(spans) // _MOST_BLOCKS)

@@ -70,8 +70,8 @@ class Disturbance:
         self.storms = np.zeros(len(self.times), int)  # numbered from 1; 0 between them
         self.storms[disturbed] = np.cumsum(np.diff(disturbed, prepend=-np.inf) > _STORM_BREAK)
 
-    def index(self, times: np.ndarray) -> np.ndarray:
-        return (times - self.times[0]) // HOUR
+    def index(self, times: np.ndarray | np.datetime64) -> np.ndarray:
+        return np.asarray((times - self.times[0]) // HOUR)
 
     def labels(
         self, origin: np.datetime64, hours: int, dst_at: str

@@ -196,8 +196,8 @@ class Scores:
         for key in keys:
             blocks[key.block] = blocks.get(key.block, 0) + self.counts[key]
         storms: dict[int, np.ndarray] = {}
-        for (*label, storm), leads in self.storms.items():
-            if _belongs(*label, year, level):
+        for (its_year, its_level, storm), leads in self.storms.items():
+            if _belongs(its_year, its_level, year, level):
                 storms[storm] = storms.get(storm, 0) + leads
         by_block, by_storm = (
             _with_all_leads(np.array(list(found.values()), int).reshape(-1, hours).T)
