@@ -32,7 +32,7 @@ from jaxtec.workflows.train import train
 TERMS = {
     "licence": "MIT",
     "credit": "Fitted on ionosphere maps of CODE (AIUB, doi:10.48350/197025), the IGS and JPL, "
-    "with GFZ's Kp and NRC Canada's F10.7 as compiled by CelesTrak.",
+    "with GFZ's Kp and Natural Resources Canada's F10.7 as compiled by CelesTrak.",
 }
 # The comparison: configs/pmgc.py's prior by itself.
 SPECTRAL = {

@@ -15,7 +15,7 @@ def as_if_rapid(window: Inputs, random: np.random.Generator) -> Inputs:
     its last map: on the others, the next file's first map replaces it.
     """
     maps = window.maps.copy()
-    ends = np.flatnonzero(window.present)[::-24]
+    ends = np.flatnonzero(window.present)[::-24].tolist()
 
     def error() -> np.ndarray:
         first, second = maps[random.choice(ends, 2, replace=False)]

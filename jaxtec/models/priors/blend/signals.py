@@ -53,8 +53,8 @@ class Signals(NamedTuple):
         local = geometry.smoothed(anomalies, 7.5) / geometry.smoothed(norms, 7.5)
 
         steps = jnp.diff(week.anomaly, axis=0) ** 2
-        squares = (week.anomaly[-6:] ** 2).mean(0), week.variance[-6:].mean(0)
-        squares = jnp.stack([*squares, steps[-1], steps.mean(0)]) / week.level**2 + _TINY
+        lately = (week.anomaly[-6:] ** 2).mean(0), week.variance[-6:].mean(0)
+        squares = jnp.stack([*lately, steps[-1], steps.mean(0)]) / week.level**2 + _TINY
         smooth = geometry.smoothed(squares, 9.0)
         activity, jump = jnp.log(smooth[::2] / smooth[1::2] + 0.05)
 
