@@ -104,6 +104,7 @@ class Predictor:
         scaled, base, scale = self.network_inputs(variables, batch.inputs)
         observed = jnp.isfinite(batch.targets)
         targets = scale.scaled(jnp.where(observed, batch.targets, base))
+        state: Any
         correction, state = self.network.apply(
             variables["network"],
             scaled._replace(lesson=Lesson(targets, observed, progress)),

@@ -52,7 +52,7 @@ def fit_scalers(examples: Examples) -> Fitted:
         maps, _ = examples.series.history(origin, examples.shape.history)
         plain.append(_moments(maps))
         logarithmic.append(_moments(_logarithm(maps[::-6])))
-    scalers = {}
+    scalers: Fitted = {}
     for name, moments in ("tec", plain), ("log", logarithmic):
         mean, square = np.mean(moments, axis=0)
         scalers |= {f"{name}_mean": mean, f"{name}_deviation": _deviation(mean, square)}

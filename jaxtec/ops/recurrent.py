@@ -88,7 +88,7 @@ def _tiled(fields: Array, layers: Sequence[Gates], *, wrap: bool) -> Array:
 
 def _update_and_save(gates: Array, bias: Array, before: Array) -> tuple[tuple, tuple]:
     slopes = np.repeat(_SLOPES, before.shape[-1])
-    opened = slopes * jnp.tanh(slopes * (gates + bias)) + (1 - slopes)
+    opened = jnp.tanh((gates + bias) * slopes) * slopes + (1 - slopes)
     opened, before = stored(checkpoint_name(opened, "gates")), stored(before)
     admit, keep, candidate, show = jnp.split(opened, 4, -1)
     cell = keep * before + admit * candidate

@@ -36,6 +36,8 @@ def read_priorities(path: Path, extras: Collection[str] = ()) -> Priorities:
                     raise JaxtecError(f"{name} is under {priorities[name]!r} too. Name it once.")
         except JaxtecError as error:
             raise JaxtecError(f"{path}, line {number}: {error}") from None
+    if not priorities:
+        raise JaxtecError(f"{path} names no driver. Write lines such as {_EXAMPLE!r}.")
     return priorities
 
 

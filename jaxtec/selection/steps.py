@@ -17,7 +17,6 @@ from jaxtec.times import show
 
 log = logging.getLogger(__name__)
 
-FOLDS = 5
 MOST_CANDIDATES = 200
 _LEAST_COVERAGE = 0.5
 
@@ -131,7 +130,7 @@ def _measure_gains(examples: Examples, candidates: list[Candidate], target: str)
     shares, explained = gain_shares(
         batch.inputs.drivers,
         target_values(target, batch, examples.series.grid),
-        list(forward_folds(examples.origins, FOLDS)),
+        list(forward_folds(examples.origins)),
     )
     for candidate, gains in zip(candidates, shares.T.tolist(), strict=True):
         candidate.gains = gains

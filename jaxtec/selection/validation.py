@@ -17,7 +17,6 @@ from jaxtec.training.state import initial_state
 from jaxtec.training.step import make_train_step
 from jaxtec.verification.bootstrap import Difference, blocks_of, difference_of, resampled
 
-FOLDS = 3
 _BATCH = 8
 _LIGHT = {
     "model.prior": "persistence",
@@ -69,7 +68,7 @@ class LightModel:
         self._forecast = sharding.jit(partial(self.predictor.forecast, hours=24))
         self._folds = [
             (fitted, scored, fit_scalers(examples.select(fitted)))
-            for fitted, scored in blocked_folds(examples.origins, FOLDS)
+            for fitted, scored in blocked_folds(examples.origins)
         ]
         self._squares: dict[tuple[frozenset[str], int], np.ndarray] = {}
 

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -67,7 +68,7 @@ def select_drivers(
 
 def _joined(paths: Paths) -> str:
     """As a config takes them."""
-    names = [paths] if isinstance(paths, str | Path) else paths
+    names = [paths] if isinstance(paths, str | os.PathLike) else paths
     if not (joined := ",".join(map(str, names))).strip(", "):
         raise JaxtecError("Selection needs both maps and drivers. Give at least one path of each.")
     return joined

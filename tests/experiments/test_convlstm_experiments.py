@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 
-from experiments import convlstm
+from experiments import convlstm, driver_transfer
 from experiments.convlstm_published import published
 from experiments.runner import Size, main
 from jaxtec.grid import Grid
@@ -40,6 +40,20 @@ def test_every_table_and_figure_is_made(tmp_path, words):
     persistence = re.search(r"\| persistence +\| ([\d.]+)", text)[1]
     assert re.search(rf"\| \+All +\| {persistence} \[3.021\]", text)
     assert all(f"[{value}]" in text for value in ("5.639", "5.055", "6.94", "0.903"))
+
+
+def test_a_chosen_list_is_compared_with_none_and_the_studys(tmp_path, words):
+    (tmp_path / "drivers.txt").write_text("# chosen\nspeed\ndst\n")
+    words += [
+        f"--drivers={tmp_path}/five.csv",
+        f"--config.data.driver_names={tmp_path}/drivers.txt",
+    ]
+    assert main(driver_transfer.run, SIZES, "", [*words, f"--out={tmp_path}"]) == 0
+    rows = re.findall(
+        r"\| (\w+) +\| ([\w, ]*?) *\| \d", (tmp_path / "transfer.md").read_text("utf-8")
+    )
+    five = "f107, dst, au, speed, alpha_ratio"
+    assert rows == [("none", ""), ("study", five), ("chosen", "speed, dst")]
 
 
 def test_missing_drivers_are_named(tmp_path, words, capsys):

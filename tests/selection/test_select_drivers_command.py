@@ -81,7 +81,7 @@ def test_nothing_of_the_test_split_is_read(tmp_path):
 @pytest.mark.parametrize(
     ("days", "options", "message"),
     [
-        (10, [], "at least 15 days"),
+        (10, [], "too few for folds"),
         (40, ["--target=rmse"], "persistence-rmse"),
         (40, ["--cut=85"], "--cut must be from"),
         (40, ["--config.train.steps=3"], "data section"),

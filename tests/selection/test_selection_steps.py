@@ -37,7 +37,7 @@ def test_the_cut_keeps_one_more(shares, count):
 @given(st.lists(st.sampled_from([1, 1, 2, 30]), min_size=400, max_size=400))
 def test_folds_keep_two_days_apart(gaps):
     origins = np.datetime64("2020-01-01T00") + np.cumsum(gaps) * HOUR
-    forward, blocked = list(forward_folds(origins, 5)), list(blocked_folds(origins, 3))
+    forward, blocked = list(forward_folds(origins)), list(blocked_folds(origins))
     assert len(forward) == 5
     for fitted, scored in forward:
         assert origins[scored].min() - origins[fitted].max() >= 48 * HOUR
@@ -121,9 +121,10 @@ def test_a_table_as_people_type_it(tmp_path, text):
         (b"Sun: f107\nStorm: dst, f107", "line 2.*under 'Sun' too"),
         (b"Sun: f107 Storm: dst", "line 1.*one process"),
         ("Sun: f107".encode("utf-16"), "UTF-8"),
+        (b"", "names no driver"),
         (b"#" * 200_000, "bytes"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_a_faulty_table_is_refused(tmp_path, content, message):
     (path := tmp_path / "table.txt").write_bytes(content)

@@ -30,11 +30,12 @@ class CellwiseModel(Prior):
         days = min(given, self.context) // SEASON
         series = inputs.maps[:, -days * SEASON :].reshape(batch, days, SEASON, -1)
         present = inputs.present[:, -days * SEASON :].reshape(batch, days, SEASON, 1)
+
+        def forecast(window: tuple[Array, Array]) -> Array:
+            return self.extend(*window, self.estimate(*window), hours)
+
         # One origin at a time, so that the search's many passes stay in the cache.
-        forecasts = lax.map(
-            lambda window: self.extend(*window, self.estimate(*window), hours), (series, present)
-        )
-        return forecasts.reshape(batch, hours, *cells)
+        return lax.map(forecast, (series, present)).reshape(batch, hours, *cells)
 
     def estimate(self, series: Days, present: Present) -> Float[Array, "2 cell"]:
         """The model's two parameters."""
@@ -61,5 +62,5 @@ def minimise(cost: Callable[[Array], Array], cells: int) -> Float[Array, "2 cell
         return (jnp.where(better, trial, point), jnp.where(better, value, least)), None
 
     start = jnp.full((2, cells), 0.5), jnp.full(cells, jnp.inf)
-    (point, _), _ = lax.scan(attempt, start, np.concatenate([0 * _MOVES[:1], _MOVES]))
+    (point, _), _ = lax.scan(attempt, start, jnp.concatenate([0 * _MOVES[:1], _MOVES]))
     return point

@@ -41,7 +41,7 @@ class Sarima(CellwiseModel):
         changes = _changes_backwards(series, present)
 
         def parameters(point: Array) -> Array:
-            return _LOWEST + point * (_HIGHEST - _LOWEST)
+            return point * (_HIGHEST - _LOWEST) + _LOWEST
 
         return parameters(
             minimise(lambda point: _solve(changes, *parameters(point)).deviance, series.shape[-1])
