@@ -34,13 +34,13 @@ def find_files(paths: Paths) -> list[Path]:
     return sorted(found)
 
 
-def _files_in(path: Path) -> Iterator[Path]:
+def _files_in(path: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
     if not path.is_dir():
         yield path
-        return
-    for child in path.iterdir():
-        if not child.name.startswith("."):
-            yield from _files_in(child)
+    elif (real := path.resolve()) not in above:  # a link may lead back to an enclosing folder
+        for child in path.iterdir():
+            if not child.name.startswith("."):
+                yield from _files_in(child, (*above, real))
 
 
 @contextmanager

@@ -25,6 +25,13 @@ def test_precedence_whatever_the_order(tmp_path):
         assert_array_equal(open_maps(order), np.concatenate([final, second[1:2], third]))
 
 
+def test_links_back_to_an_enclosing_folder_are_not_followed(tmp_path):
+    save_day(tmp_path / "2023/codg1100.23i", 0, seed=0)
+    for name in ("all", "up"):
+        (tmp_path / "2023" / name).symlink_to(tmp_path)
+    assert len(open_archive(tmp_path).files) == 1
+
+
 def test_as_issued_uses_the_ending_day(tmp_path):
     first = save_day(tmp_path / "codg1100.23i", 0, seed=0, rms=tenths(seed=5))
     second = save_day(tmp_path / "deep/er/COD0OPSFIN_20231110000_01D_12H_GIM.INX", 1, seed=1)
@@ -177,6 +184,8 @@ STORED_FORMS = {
     "newest first": lambda data: data.isel(time=slice(None, None, -1)),
     "packed": packed,
     "undeclared fill": lambda data: data.fillna(9999),
+    "undeclared negative fill": lambda data: data.fillna(-99),
+    "undeclared integer fill": lambda data: data.fillna(32767),
     "tenths": lambda data: data.assign(tec=(data.tec * 10).assign_attrs(units="0.1 TECU")),
     "SI": lambda data: data.assign(tec=(data.tec * 1e16).assign_attrs(units="electrons/m^2")),
     "fractional days": in_days,

@@ -34,7 +34,7 @@ from jaxtec.io.shell import Shell
 
 log = logging.getLogger(__name__)
 
-VERSION = 4  # raise it when the layout changes, or what a parser makes of a file
+VERSION = 5  # raise it when the layout changes, or what a parser makes of a file
 SIZE_LIMIT = 8 * 2**30  # twenty years of hourly IONEX maps take 3.5 GiB
 _TRAILER = struct.Struct("<II")
 _PRUNE_EVERY_S = 10

@@ -35,7 +35,8 @@ _TECU_PER_UNIT = {
     r"(0\.1|1e-0?1|10-1)tecu": 0.1,
     r"(el\w*|1)?(m-2|/m2)": 1e-16,
 }
-_FILLS = (999, 999.9, 9999, 9999.9, 99999, 999999)  # often undeclared
+_FILLS = (999, 999.9, 3276.7, 6553.5, 9999, 9999.9, 32767, 65535, 99999, 999999)  # undeclared
+_LEAST_TECU = -90  # real maps dip a few TECU below zero; -99 and -32768 are fills
 _SI_FROM, _HUGE_FILLS_FROM = 1e12, 1e19
 
 
@@ -56,6 +57,7 @@ class _Field:
                 raise JaxtecError("its values are too large for TECU. Give them the units m-2")
             fills = np.isin(sizes.astype(float).round(1), _FILLS) | (sizes >= _HUGE_FILLS_FROM)
             values[large] = np.where(fills, np.nan, values[large])
+        values[values < _LEAST_TECU] = np.nan
         return values
 
 
