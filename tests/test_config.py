@@ -86,3 +86,26 @@ for command in COMMANDS:
 assert "jax" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", program], check=True, capture_output=True)
+
+
+def test_a_repeated_setting_says_what_it_replaces(caplog):
+    words = ["--config.data.drivers=omni2", "--config.data.drivers=mine.csv"]
+    assert overrides(words) == {"data.drivers": "mine.csv"}
+    assert "mine.csv replaces omni2" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("error", "message"),
+    [
+        (PermissionError(13, "Permission denied", "out"), "out: Permission denied. Check"),
+        (MemoryError(), "Out of memory"),
+        (RuntimeError("RESOURCE_EXHAUSTED: Out of memory allocating 9 TB"), "micro_batch"),
+    ],
+)
+def test_a_fault_of_the_machine_is_one_message(error, message, monkeypatch, capsys):
+    def fail(_):
+        raise error
+
+    monkeypatch.setattr("jaxtec.cli.train.run", fail)
+    assert main(["train", "--config=pmgc"]) == 1
+    assert message in capsys.readouterr().err

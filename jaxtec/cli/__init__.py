@@ -55,8 +55,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     logging.getLogger("jaxtec").setLevel(logging.INFO)
     try:
         module.run(arguments)
-    except (JaxtecError, OSError) as error:
-        print(f"jaxtec: error: {error}", file=sys.stderr)
+    except Exception as error:
+        if (message := _explained(error)) is None:
+            raise
+        print(f"jaxtec: error: {message}", file=sys.stderr)
         return getattr(error, "exit_code", 1)
     except KeyboardInterrupt:
         print("jaxtec: interrupted", file=sys.stderr)
@@ -64,3 +66,21 @@ def main(argv: Sequence[str] | None = None) -> int:
     finally:
         logging.root.removeHandler(handler)
     return 0
+
+
+def _explained(error: Exception) -> str | None:
+    """The cause and the remedy, or None for a fault of our own, which keeps its traceback."""
+    if isinstance(error, JaxtecError):
+        return str(error)
+    if isinstance(error, OSError):
+        place = f"{error.filename}: " if error.filename else ""
+        return (
+            f"{place}{error.strerror or error}. "
+            "Check the path, its permissions and the free space, then run the command again."
+        )
+    if isinstance(error, MemoryError) or str(error).startswith("RESOURCE_EXHAUSTED"):  # XLA's
+        return (
+            "Out of memory. In training, lower --config.train.micro_batch and run the command "
+            "again; otherwise use a smaller model or grid."
+        )
+    return None

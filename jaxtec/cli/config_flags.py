@@ -1,12 +1,15 @@
 """`--config=NAME` and `--config.SECTION.KEY=VALUE`, for the commands that take a config."""
 
 import argparse
+import logging
 from typing import TYPE_CHECKING
 
 from jaxtec.errors import JaxtecError
 
 if TYPE_CHECKING:
     from ml_collections import ConfigDict
+
+log = logging.getLogger(__name__)
 
 _PREFIX = "--config."
 
@@ -43,5 +46,7 @@ def overrides(words: list[str]) -> dict[str, str]:
         key, equals, value = word.removeprefix(_PREFIX).partition("=")
         if not equals:  # the value is the next word, and a switch needs none
             value = rest.pop(0) if rest and not rest[0].startswith("--") else "true"
+        if found.get(key, value) != value:
+            log.warning(f"{_PREFIX}{key}={value} replaces {found[key]}. A list takes commas.")
         found[key] = value
     return found
