@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,6 +27,7 @@ log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
 FOLDER = "checkpoints"
+_OURS = re.compile(r"\d+(\.orbax-checkpoint-tmp.*)?")  # whole or cut short; not a copy of one
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ def save(workdir: Path, checkpoint: Checkpoint, keep: int | None) -> None:
         ) from error
     if jax.process_index() == 0:
         for other in path.parent.iterdir():
-            if other.name not in (path.name, str(keep)):
+            if _OURS.fullmatch(other.name) and other.name not in (path.name, str(keep)):
                 shutil.rmtree(other, ignore_errors=True)
 
 

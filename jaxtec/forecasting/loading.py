@@ -1,5 +1,6 @@
 """Finding a model by name or path."""
 
+import logging
 from pathlib import Path
 
 from jaxtec import sharding
@@ -12,6 +13,8 @@ from jaxtec.models.registry import find_class
 from jaxtec.models.spread import baseline_spread
 from jaxtec.series.samples import WindowShape
 
+log = logging.getLogger(__name__)
+
 SHIPPED = Path(__file__).parent.parent / "weights" / "shipped.safetensors"
 BASELINES = ("persistence", "recent-mean", "dual-baseline", "sarima", "holt-winters")
 
@@ -19,6 +22,8 @@ BASELINES = ("persistence", "recent-mean", "dual-baseline", "sarima", "holt-wint
 def load(model: PathLike | None = None) -> Forecaster:
     """The shipped model, or the one in a work directory or model file, or a built-in baseline."""
     sharding.configure()
+    if model in ("shipped", *BASELINES) and Path(str(model), FILE_NAME).is_file():
+        log.warning(f"Using the built-in {model}. For the work directory, write ./{model}.")
     if model is None or model == "shipped":
         return read_model(SHIPPED)
     if model in BASELINES:

@@ -23,6 +23,10 @@ FORMAT_VERSION = 1
 FILE_NAME = "model.safetensors"
 
 
+class DamagedModelError(JaxtecError):
+    """The file is worthless, as opposed to one that only a newer jaxtec can read."""
+
+
 def describe(model: Forecaster) -> dict[str, Any]:
     """Everything but the arrays, as JSON values."""
     assert model.predictor.grid is not None
@@ -73,7 +77,7 @@ def read_model(path: Path) -> Forecaster:
     except (SafetensorError, KeyError, TypeError, json.JSONDecodeError):
         whole = False
     if not whole:
-        raise JaxtecError(
+        raise DamagedModelError(
             f"{path} is damaged, or is not a jaxtec model file. "
             "Copy it again, or rerun its training command to write it anew."
         )

@@ -28,11 +28,14 @@ def examples_at(
     recent = np.searchsorted(times, [end - (shape.context + 24) * HOUR, end], "right")
     series = MapSeries.of(maps[slice(*recent)]) if recent[0] < recent[1] else None
     if not series or (origin is not None and series.times[-1] != end):
-        nearest = f" The last one before it is at {show(series.times[-1])}." if series else ""
+        nearest = (
+            f"The last one before it is at {show(series.times[-1])}."
+            if series
+            else f"The maps run from {show(times[0])} to {show(times[-1])}."
+        )
         raise JaxtecError(
             f"There is no usable map at {show(end)}: the origin must be a map on a whole hour "
-            f"with at least half of its cells. The maps run from {show(times[0])} to "
-            f"{show(times[-1])}.{nearest}"
+            f"with at least half of its cells. {nearest}"
         )
     start = series.times[-1]
     stretch = series.stretch_at(start)

@@ -28,6 +28,8 @@ def default_workdir(name: str, identity: dict[str, Any]) -> Path:
 def claimed(workdir: Path, identity: dict[str, Any]) -> Iterator[None]:
     """Holds the directory for the run with this identity: its settings and its data's digests."""
     _require_same_run(workdir, identity)  # before the lock, so that another run's stays untouched
+    if workdir.is_file():
+        raise JaxtecError(f"{workdir} is a file. Give --workdir a folder.")
     lock = FileLock(workdir / ".lock")
     if sharding.is_main_host():
         workdir.mkdir(parents=True, exist_ok=True)
@@ -49,8 +51,9 @@ def claimed(workdir: Path, identity: dict[str, Any]) -> Iterator[None]:
 def _require_same_run(workdir: Path, identity: dict[str, Any]) -> bool:
     """Whether this run has been here before; an error if something else has."""
     path = workdir / _RECORD
+    taken = [name for name in _OUTPUTS if (workdir / name).exists()]
     if not path.exists():
-        if taken := [name for name in _OUTPUTS if (workdir / name).exists()]:
+        if taken:
             raise JaxtecError(
                 f"{workdir} already holds {', '.join(taken)}, but no {_RECORD} that says from "
                 "which run. Nothing was changed. Use another --workdir."
@@ -62,6 +65,8 @@ def _require_same_run(workdir: Path, identity: dict[str, Any]) -> bool:
     except (ValueError, KeyError, TypeError):
         raise JaxtecError(f"{path} is damaged. Restore it, or use another --workdir.") from None
     require_known_version(version, FORMAT_VERSION, path)
+    if not taken:  # it stopped before it had any result, perhaps for a setting now corrected
+        return False
     # A setting that the record lacks did not exist when the run began.
     changes = [
         f"the {key} differ" if " " in key else f"{key} was {record[key]!r} and is now {value!r}"

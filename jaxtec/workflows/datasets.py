@@ -51,11 +51,11 @@ class Dataset:
 
 def load_dataset(config: ConfigDict) -> Dataset:
     data = config.data
-    paths = [item for part in PARTS for item in _items(data[part]) if not _is_period(item)]
-    paths += _items(data.maps)
+    paths = [item for part in PARTS for item in items(data[part]) if not is_period(item)]
+    paths += items(data.maps)
     if paths:
         series = _fields(paths, data) if data.kind == "fields" else _maps(paths)
-        drivers = open_drivers(_items(data.drivers)) if _items(data.drivers) else None
+        drivers = open_drivers(items(data.drivers)) if items(data.drivers) else None
         simulated = bool(series.source.attrs.get("simulated"))
     elif data.drivers or data.kind == "fields":
         why = "data.drivers is set" if data.drivers else "Only TEC can be simulated"
@@ -74,7 +74,10 @@ def driver_names(setting: str) -> tuple[str, ...]:
         try:
             text = Path(setting).expanduser().read_text("utf-8-sig")
         except (OSError, UnicodeError) as error:
-            raise JaxtecError(f"data.driver_names must name a UTF-8 text file: {error}") from None
+            raise JaxtecError(
+                "data.driver_names takes names such as f107,dst, or a UTF-8 text file of them: "
+                f"{error}"
+            ) from None
         setting = re.sub(r"#.*", "", text)
     names = re.findall(r"[^\s,;\"']+", setting.lower())
     return tuple(dict.fromkeys(name for name in names if name != "none"))
@@ -127,8 +130,8 @@ def _split(series: MapSeries, data: ConfigDict) -> Split:
 
 def _periods(setting: str, data: ConfigDict) -> list[Period]:
     periods = []
-    for item in _items(setting):
-        if _is_period(item):
+    for item in items(setting):
+        if is_period(item):
             periods.append(Period.parse(item))
         else:
             series = _fields([item], data) if data.kind == "fields" else _maps([item])
@@ -136,9 +139,9 @@ def _periods(setting: str, data: ConfigDict) -> list[Period]:
     return periods
 
 
-def _is_period(item: str) -> bool:
+def is_period(item: str) -> bool:
     return bool(re.fullmatch(r"\d[\d\s:./+TZU-]*", item, re.I)) and not Path(item).exists()
 
 
-def _items(setting: str) -> list[str]:
+def items(setting: str) -> list[str]:
     return [item.strip() for item in setting.split(",") if item.strip()]

@@ -2,7 +2,6 @@
 
 import json
 import logging
-import re
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +14,14 @@ from jaxtec.config import check, settings, window_shape
 from jaxtec.errors import JaxtecError
 from jaxtec.forecasting.forecaster import Forecaster
 from jaxtec.forecasting.loading import load
-from jaxtec.forecasting.model_file import FILE_NAME, checksum, flatten, read_model, write_model
+from jaxtec.forecasting.model_file import (
+    FILE_NAME,
+    DamagedModelError,
+    checksum,
+    flatten,
+    read_model,
+    write_model,
+)
 from jaxtec.io.paths import PathLike
 from jaxtec.models.predictor import Predictor
 from jaxtec.series.examples import Examples
@@ -24,7 +30,14 @@ from jaxtec.series.splits import PARTS
 from jaxtec.training import preparation
 from jaxtec.training.workdir import claimed, default_workdir
 from jaxtec.workflows import training_summary
-from jaxtec.workflows.datasets import Dataset, driver_names, load_dataset, usable_drivers
+from jaxtec.workflows.datasets import (
+    Dataset,
+    driver_names,
+    is_period,
+    items,
+    load_dataset,
+    usable_drivers,
+)
 
 log = logging.getLogger(__name__)
 
@@ -132,7 +145,7 @@ def _fitted(
 def _finished_model(path: Path) -> Forecaster | None:
     try:
         return read_model(path) if path.exists() else None
-    except JaxtecError:
+    except DamagedModelError:
         log.warning(f"{path} is damaged; it will be written again.")
         return None
 
@@ -157,7 +170,9 @@ def _public_record(config: ConfigDict, drivers: tuple[str, ...]) -> dict[str, An
     record = json.loads(json.dumps(config.to_dict()))
     for key in _PATHS:
         section, name = key.split(".")
-        record[section][name] = re.sub(r"[^,]*[/\\](?=[^,/\\])", "", record[section][name])
+        record[section][name] = ",".join(
+            item if is_period(item) else Path(item).name for item in items(record[section][name])
+        )
     record["data"]["driver_names"] = ",".join(drivers)
     return record
 
@@ -165,4 +180,5 @@ def _public_record(config: ConfigDict, drivers: tuple[str, ...]) -> dict[str, An
 def _identity(model: Forecaster, source: Forecaster | None) -> dict[str, Any]:
     identity = {k: v for k, v in settings(model.config) if k not in _PATHS + _FREE_TO_CHANGE}
     weights = checksum("", flatten(source.variables)) if source else None
-    return identity | model.provenance["data"] | {"initial weights": weights}
+    identity |= {"initial weights": weights, "simulated": model.simulated}
+    return identity | model.provenance["data"]

@@ -93,6 +93,15 @@ def test_a_damaged_model_file_and_newest_checkpoint_lose_nothing(tiny, unbroken,
     assert_same_run(workdir, unbroken)
 
 
+def test_a_model_file_from_a_newer_version_is_not_overwritten(tiny_flags, unbroken, tmp_path):
+    workdir = shutil.copytree(unbroken, tmp_path / "run")
+    path = workdir / "model.safetensors"
+    path.write_bytes(path.read_bytes().replace(rb"{\"version\": 1", rb"{\"version\": 9"))
+    before = contents(workdir)
+    assert main([*tiny_flags, f"--workdir={workdir}"]) == 1
+    assert contents(workdir) == before
+
+
 def test_a_full_disk_is_reported_and_the_run_resumes(
     tiny, tiny_flags, unbroken, tmp_path, monkeypatch, capsys
 ):
@@ -133,6 +142,15 @@ def test_a_folder_with_someone_elses_model_is_refused(tiny_flags, tmp_path, caps
     assert main([*tiny_flags, f"--workdir={tmp_path}"]) == 1
     assert "already holds model.safetensors" in capsys.readouterr().err
     assert contents(tmp_path) == {tmp_path / "model.safetensors": b"precious"}
+
+
+def test_a_run_that_never_started_leaves_its_directory_free(tiny, tiny_flags, tmp_path, capsys):
+    flags = [*tiny_flags, f"--workdir={tmp_path}", "--config.network.channels=3"]
+    assert main(flags) == 1
+    assert "network.channels (3)" in capsys.readouterr().err
+    corrected = {"data.maps": tiny["data.maps"], "model.network": "none"}
+    train(load_config("pmgc", corrected), tmp_path, report=False)
+    assert json.loads((tmp_path / "run.json").read_text())["model.network"] == "none"
 
 
 def test_a_second_process_is_turned_away(tiny_flags, tmp_path, capsys):

@@ -64,6 +64,15 @@ def test_the_model_file_names_no_folder_and_records_what_it_has_seen(tiny, unbro
     assert list(map(str, model.seen)) == parts["train"] + parts["validation"]
 
 
+def test_a_work_directory_with_a_built_in_name_is_pointed_out(tiny, tmp_path, monkeypatch, caplog):
+    monkeypatch.chdir(tmp_path)
+    settings = {"model.network": "none", "data.exclude": "2001/03/01"}
+    train(load_config("pmgc", settings | {"data.maps": tiny["data.maps"]}), "sarima", report=False)
+    assert jaxtec.load("sarima").name == "sarima"
+    assert "write ./sarima" in caplog.text
+    assert jaxtec.load("./sarima").config["data"]["exclude"] == "2001/03/01"
+
+
 def test_other_settings_get_another_default_directory(tiny, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     closed_form = {"data.maps": tiny["data.maps"], "model.network": "none"}
