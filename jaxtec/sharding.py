@@ -77,7 +77,7 @@ def _cpu_devices() -> int:
 def _split_cpu() -> None:
     """Cores that each take their own samples are faster than cores that share every operation."""
     flags = os.getenv("XLA_FLAGS", "")
-    if "xla_cpu_collective" not in flags:
+    if "xla_cpu_collective" not in flags and (not flags or "--" in flags):  # else it names a file
         os.environ["XLA_FLAGS"] = f"{_PATIENCE} {flags}"
     chosen = jax.config.jax_num_cpu_devices > 0 or "device_count" in flags
     if not chosen and not jax.distributed.is_initialized():

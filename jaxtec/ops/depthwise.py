@@ -97,12 +97,12 @@ def _correlated(x: Array, weights: Array, dilation: int, stride: int) -> Array:
     # XLA does not vectorise a reduction that gathers, so each loop spells out a group of terms.
     groups = -(-taps.size // TERMS)
     spare = -taps.size % groups
-    taps = np.pad(taps, (0, spare)).reshape(groups, -1, 1)
+    offsets: np.ndarray = np.pad(taps, (0, spare)).reshape(groups, -1, 1)
     weights = jnp.pad(weights.reshape(len(weights), -1, channels), ((0, 0), (0, spare), (0, 0)))
     weights = stored(weights).reshape(len(weights), groups, -1, 1, channels)
     flat = x.reshape(batch, -1, channels)
     sums = total(
-        take(flat, taps[:, term] + starts.ravel(), 1) * weights[:, :, term]
-        for term in range(taps.shape[1])
+        take(flat, offsets[:, term] + starts.ravel(), 1) * weights[:, :, term]
+        for term in range(offsets.shape[1])
     )
     return stored(sums).sum(1).reshape(batch, *starts.shape, channels)

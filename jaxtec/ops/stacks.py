@@ -22,7 +22,7 @@ from jaxtec.ops.loops import CHUNK_VALUES, chunk_size, in_chunks, stored
 from jaxtec.ops.winograd import Tiling
 
 _GROUPS = 2
-_LANES = 16  # of float32 in the widest vector
+_VECTOR = 16  # float32 values in 512 bits
 _STATIC = {"static": True}
 
 
@@ -56,6 +56,7 @@ def encode(
     it travels as the layer and its input; only the reference, which is counted, holds the value.
     """
     x = _merged(frames)
+    skip: tuple[Array, list[Layer]]
     if tracing_references():
         x = layers[0](x)
         skip = x.reshape(*frames.shape[:2], *x.shape[1:])[:, -horizon:], []
@@ -124,8 +125,10 @@ def _decoded(
 
 
 def _chunk_size(frames: Array, first: Layer) -> int:
-    values = math.prod(frames.shape[1:3]) * len(first.scale)
-    return chunk_size(len(frames), CHUNK_VALUES // values)
+    """As many frames as stay in the cache, and on any grid enough to fill a vector."""
+    channels = len(first.scale)
+    cached = CHUNK_VALUES // (math.prod(frames.shape[1:3]) * channels)
+    return chunk_size(len(frames), max(cached, _VECTOR // channels))
 
 
 def _in_chunks(function: Callable[..., Array], size: int, *batches: Array) -> Array:
@@ -141,7 +144,7 @@ def _side_by_side(kernel: Array, frames: int) -> Array:
 
 def _abreast(layer: Layer, frames: int) -> int:
     """Frames with too few channels to fill a vector go through the products side by side."""
-    return chunk_size(frames, _LANES // len(layer.scale))
+    return chunk_size(frames, _VECTOR // len(layer.scale))
 
 
 def _columns(layer: Layer, frames: int) -> Columns:

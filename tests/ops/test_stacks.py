@@ -38,8 +38,10 @@ class Coders(nn.Module):
 def test_the_tuned_coders_are_the_plain_ones(
     assert_same, normal, monkeypatch, layers, wrap, grid, variables
 ):
-    monkeypatch.setattr(stacks, "CHUNK_VALUES", 2 * 4 * grid[0] * grid[1])
-    frames, coders = normal(2, 4, *grid, variables) + 3, Coders(layers, wrap)
+    # Chunks of four frames in pairs, or of single frames.
+    monkeypatch.setattr(stacks, "CHUNK_VALUES", 4 * 4 * grid[0] * grid[1] if wrap else 0)
+    monkeypatch.setattr(stacks, "_VECTOR", 8 if wrap else 4)
+    frames, coders = normal(4, 4, *grid, variables) + 3, Coders(layers, wrap)
     assert_same(coders.apply, coders.plain, coders.random(normal, frames), frames, tolerance=1e-4)
 
 
