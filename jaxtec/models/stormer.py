@@ -123,7 +123,7 @@ class Transformer(nn.Module):
 class Stormer(Network):
     """Runs once for each lead of a forecast, and trains on leads drawn at random.
 
-    The defaults are the authors' size.
+    The defaults are the authors' size, on patches twice as wide.
     """
 
     patch: int = 4

@@ -10,6 +10,7 @@ from jaxtyping import Array, Float
 from jaxtec.ops.forms import choose
 from jaxtec.ops.loops import stored
 from jaxtec.ops.reference import EPSILON
+from jaxtec.sharding import BATCH_AXIS
 
 Maps = Float[Array, "batch lat lon *time channel"]
 PerChannel = Float[Array, " channel"]
@@ -18,7 +19,8 @@ PerChannel = Float[Array, " channel"]
 def batch_moments(x: Maps) -> tuple[PerChannel, PerChannel]:
     """Each channel's mean and variance in float32, over all devices that share the batch."""
     powers = choose(x.astype(jnp.float32), reference=_powers, cpu=lambda x: _powers(stored(x)))
-    mean, square = lax.pmean(powers, jax.sharding.get_abstract_mesh().manual_axes)
+    shared = BATCH_AXIS in jax.sharding.get_abstract_mesh().manual_axes
+    mean, square = lax.pmean(powers, BATCH_AXIS) if shared else powers
     return mean, jnp.maximum(square - mean**2, 0)
 
 
