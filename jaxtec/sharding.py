@@ -31,6 +31,8 @@ _CPU_OPTIONS = {
     "xla_cpu_prefer_vector_width": 512,
     # Compiles sooner, and vectorises short loops that level 2 unrolls into scalar code.
     "xla_backend_optimization_level": 1,
+    # Uses each result soon, so that the cores' working sets fit in the cache that they share.
+    "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
 }
 
 
