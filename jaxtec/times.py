@@ -16,13 +16,17 @@ TimeLike = str | date | np.datetime64
 
 def parse_time(value: TimeLike) -> np.datetime64:
     """A year-first date or time as UT. A time zone is honoured; without one it is UT."""
-    if isinstance(value, np.datetime64):
-        return value.astype("datetime64[s]")
+    if (stamp := np.asarray(value)).dtype.kind == "M" and not stamp.ndim:  # or xarray's scalar
+        return stamp.astype("datetime64[s]")[()]
     text = re.sub(r"\s*UTC?$", "", str(value).strip().upper())
     text = re.sub(
         r"^(\d{4})[-/.](\d\d?)[-/.](\d\d?)", lambda m: f"{m[1]}-{m[2]:0>2}-{m[3]:0>2}", text
     )
+    text = re.sub(r"(?<=[T ])(?=\d:)", "0", text)
     try:
+        # Python takes any character for the T, and so 20230120-20230201 for one time.
+        if not re.match(r"\d{4}-?\d\d-?\d\d($|[T _])", text):
+            raise ValueError
         moment = datetime.fromisoformat(text)
     except ValueError:
         raise JaxtecError(
@@ -53,7 +57,9 @@ class Period:
     @classmethod
     def parse(cls, text: str) -> Self:
         """Reads `START..END`, or one date for that whole day."""
-        start, _, end = text.partition("..")
+        start, dots, end = text.partition("..")
+        if dots and not (start.strip() and end.strip()):
+            raise JaxtecError(f"The period {text!r} lacks an end. Write START..END.")
         period = cls(parse_time(start), parse_end(end or start))
         if period.end < period.start:
             raise JaxtecError(f"The period {text!r} ends before it starts. Write START..END.")

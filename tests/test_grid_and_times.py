@@ -37,7 +37,15 @@ def test_spellings_of_one_time(text):
     assert parse_time(text) == np.datetime64("2023-04-23T18:00")
 
 
-@pytest.mark.parametrize("text", ["04/05/2023", "2023-13-01", "2023-04-05..2023-04-01", ""])
+def test_a_time_may_come_from_xarray_or_have_a_short_hour():
+    maps, _ = simulate(1, Grid.regular(20, 45))
+    assert parse_time(maps.time[6]) == parse_time("2001-03-01 6:00") == maps.time.values[6]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["04/05/2023", "2023-13-01", "2023-04-05..2023-04-01", "", "2023-04-05..", "20230120-20230201"],
+)
 def test_unclear_periods_are_refused(text):
     with pytest.raises(JaxtecError):
         Period.parse(text)

@@ -17,21 +17,23 @@ FILE_NAME = "log.jsonl"
 class Curves:
     """Writes at once rather than from a thread, so that a full disk is an ordinary error."""
 
-    def __init__(self, workdir: Path, step: int, length: int) -> None:
+    def __init__(self, workdir: Path, step: int, length: int, simulated: bool) -> None:
         """Continues from `step`, when the log was `length` bytes; later rows are redone."""
         self._silent = not sharding.is_main_host()
+        self._label = {"simulated": True} if simulated else {}
         if self._silent:
             return
         self._lines = (workdir / FILE_NAME).open("ab", buffering=0)
         self._lines.truncate(min(length, self._lines.tell()))
-        (workdir / "tensorboard").mkdir(exist_ok=True)
-        self._events = EventsWriter(str(workdir.resolve() / "tensorboard" / "events"), f".{step}")
+        folder = workdir.resolve().joinpath("tensorboard", *self._label)  # TensorBoard's run name
+        folder.mkdir(parents=True, exist_ok=True)
+        self._events = EventsWriter(str(folder / "events"), f".{step}")
         self._event(step + 1, session_log=SessionLog(status=SessionLog.START))
 
     def add(self, step: int, **values: float) -> None:
         if self._silent:
             return
-        self._lines.write(json.dumps({"step": step, **values}).encode() + b"\n")
+        self._lines.write(json.dumps({"step": step, **values, **self._label}).encode() + b"\n")
         for name, value in values.items():
             self._event(step, summary=scalar(name, value))
 

@@ -57,7 +57,7 @@ class Trainer:
         """The model that did best on validation data; `start` gives the untrained candidate."""
         self._restore_or(start)
         self.validation_step = make_validation_step(self.best.predictor, self.config, self.mesh)
-        self.curves = Curves(self.workdir, self.step, self.progress.log_length)
+        self.curves = Curves(self.workdir, self.step, self.progress.log_length, self.best.simulated)
         with closing(self.curves), deferred_signals() as signals:
             if self.saved_step is None:
                 self._validate()
