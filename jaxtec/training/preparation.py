@@ -17,6 +17,8 @@ from jaxtec.series.maps import MapSeries
 from jaxtec.times import HOUR
 from jaxtec.verification.fields import error_sums
 
+_NOT_STRUCTURE = ("model.precision", "prior.steps", "prior.windows")  # these shape no array
+
 
 def lead_step(series: MapSeries, horizon: int) -> int:
     """The hours between the leads that these maps can teach: 2 for a 2-hourly product."""
@@ -74,7 +76,7 @@ def _structure(model: Forecaster) -> dict[str, Any]:
         **{
             key: value
             for key, value in settings(model.config)
-            if key.startswith(sections) and key != "model.precision"
+            if key.startswith(sections) and key not in _NOT_STRUCTURE
         },
         **{
             f"data.{name}": getattr(model.shape, name) for name in ("history", "context", "horizon")

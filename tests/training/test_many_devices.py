@@ -33,20 +33,21 @@ def assert_same_curves(workdir, unbroken):
     np.testing.assert_allclose(ours, theirs, rtol=1e-3)
 
 
-def test_eight_devices_resume_one_devices_checkpoint_and_match_its_losses_and_scores(
-    tiny_flags, unbroken, tmp_path
+@pytest.mark.parametrize("devices", [4, 8])  # four samples, each on one device or in two lanes
+def test_many_devices_resume_one_devices_checkpoint_and_match_its_losses_and_scores(
+    devices, tiny_flags, unbroken, tmp_path
 ):
-    eight, one = (shutil.copytree(unbroken, tmp_path / name) for name in ("eight", "one"))
-    (eight / "model.safetensors").unlink()
-    shutil.rmtree(eight / "checkpoints" / "60")
-    output = output_of(start(tiny_flags, eight, 8))  # four samples, each in two lanes
-    assert "8 x cpu" in output
+    many, one = (shutil.copytree(unbroken, tmp_path / name) for name in ("many", "one"))
+    (many / "model.safetensors").unlink()
+    shutil.rmtree(many / "checkpoints" / "60")
+    output = output_of(start(tiny_flags, many, devices))
+    assert f"{devices} x cpu" in output
     assert "Resuming" in output
-    assert_same_curves(eight, unbroken)
+    assert_same_curves(many, unbroken)
     assert main([*tiny_flags, f"--workdir={one}"]) == 0
     scores = [
         json.loads((path / "metrics.json").read_text())["models"]["pmgc"]["overall"]["rmse"]
-        for path in (eight, one)
+        for path in (many, one)
     ]
     assert scores[0] == pytest.approx(scores[1], rel=1e-3)
 

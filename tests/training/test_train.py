@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from jaxtec.config import load_config
 from jaxtec.errors import JaxtecError
 from jaxtec.series.examples import Examples
 from jaxtec.series.samples import WindowShape
+from jaxtec.training.preparation import require_same_model
 from jaxtec.workflows.datasets import load_dataset
 from jaxtec.workflows.train import train
 
@@ -89,6 +91,15 @@ def test_fine_tuning_starts_from_the_weights_and_patience_ends_it(tiny, unbroken
     assert model.provenance["steps"] == 20
     with pytest.raises(JaxtecError, match=r"network\.hidden is 4 in pmgc and 8 here"):
         train(load_config("pmgc", tiny | changes | {"network.hidden": 8}), tmp_path / "other")
+
+
+def test_fine_tuning_the_shipped_model_may_take_fewer_steps():
+    shipped = jaxtec.load()
+    shorter = shipped.config | {"prior": shipped.config["prior"] | {"steps": 5}}
+    require_same_model(replace(shipped, config=shorter), shipped)
+    wider = shipped.config | {"prior": shipped.config["prior"] | {"hidden": 64}}
+    with pytest.raises(JaxtecError, match=r"prior\.hidden is"):
+        require_same_model(replace(shipped, config=wider), shipped)
 
 
 def test_two_hourly_maps_train_a_model_that_forecasts_every_hour(tiny, tmp_path):
