@@ -14,6 +14,7 @@ Row = dict[str, Any]
 
 _MOST_ROUNDS = 15
 _SHORTEST_TURN_S = 0.05
+_LONG_CALL_S = 1.2
 _HOPELESS = 1.3  # a form this much slower than the peer's best is timed no further
 
 
@@ -58,7 +59,10 @@ def measure(contest: Contest, budget_s: float) -> Row:
     """Median times after a warm-up, and the median of each round's peer-to-ours ratio."""
     calls = {"": contest.ours, **contest.peers}
     first = {name: seconds(call) for name, call in calls.items()}
-    times = {name: [first[name]] for name in calls} if contest.once else _rounds(calls, budget_s)
+    short = first[""] < _LONG_CALL_S
+    times = (
+        {name: [first[name]] for name in calls} if contest.once else _rounds(calls, budget_s, short)
+    )
     medians = {name: statistics.median(values) for name, values in times.items()}
     row = {"ours_s": medians.pop(""), "peer": None, "peer_s": None, "rounds": len(times[""])}
     if medians:
@@ -75,8 +79,11 @@ def measure(contest: Contest, budget_s: float) -> Row:
     return {**row, "first_s": first[""], **contest.facts, **derived}
 
 
-def _rounds(calls: dict[str, Call], budget_s: float) -> dict[str, list[float]]:
+def _rounds(calls: dict[str, Call], budget_s: float, warm_up: bool) -> dict[str, list[float]]:
     """Rounds until the budget is spent, and three where each fits into it."""
+    # The first calls touch fresh memory, which can triple a short one.
+    for call in calls.values() if warm_up else ():
+        seconds(call, 2)
     start = time.perf_counter()
     times = {name: [seconds(call)] for name, call in calls.items()}
     fewest = 3 if time.perf_counter() - start < budget_s else 1
