@@ -35,7 +35,8 @@ def config_from(arguments: argparse.Namespace) -> "ConfigDict":
 
 
 def overrides(words: list[str]) -> dict[str, str]:
-    found, rest = {}, list(words)
+    found: dict[str, str] = {}
+    rest = list(words)
     while rest:
         word = rest.pop(0)
         if not word.startswith(_PREFIX):

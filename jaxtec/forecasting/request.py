@@ -52,8 +52,8 @@ def examples_at(
 
 
 def _report_gaps(times: np.ndarray) -> None:
-    steps = np.diff(times)
-    gaps = np.flatnonzero(steps > steps.min(initial=LONGEST_FILLED_GAP * HOUR))
+    steps = np.diff(times) // HOUR
+    gaps = np.flatnonzero(steps > steps.min(initial=LONGEST_FILLED_GAP))
     if len(gaps):
         places = "; ".join(f"{show(times[gap])} and {show(times[gap + 1])}" for gap in gaps)
         log.warning(f"Filled the missing maps between {places}.")
