@@ -50,7 +50,7 @@ def forecast_latest(
     days = fetch(items_of(("observed",), searched), connection)
     files = [day.file for day in days if day.file]
     archive = open_archive(files) if files else None
-    origins = MapSeries.of(archive.maps).origins(shape.history, 0) if archive else []
+    origins = MapSeries.of(archive.maps).origins(shape.history, 0) if archive else ()
     if archive is None or not len(origins):
         lack = f"no {shape.history} h of maps in a row since {show(searched.start)} UT"
         raise _fault(days, f"There are {lack}.")
