@@ -45,6 +45,6 @@ def draw_ordinary_day(model: Forecaster, examples: Examples, path: Path) -> None
     )
     with replacing(path) as partial:
         figure.savefig(partial, format="png")
-        Image.open(partial).convert("RGB").quantize(128, dither=Image.Dither.NONE).save(
+        Image.open(partial).convert("RGB").quantize(256, dither=Image.Dither.NONE).save(
             partial, "png", optimize=True
         )
