@@ -64,7 +64,7 @@ def as_fields(array: xr.DataArray | np.ndarray) -> xr.DataArray:
     last = [d for axis in ("y|lat.*", "x|lon.*") for d in array.dims if re.fullmatch(axis, str(d))]
     array = array.transpose(..., *last) if len(last) == 2 else array
     array = array if array.ndim == 4 else array.expand_dims(channel=[array.name or "value"], axis=1)
-    limits.require_size(len(array), *array.shape[2:], limits.STORE_MAPS)
+    limits.require_size(len(array), array.shape[2], array.shape[3], limits.STORE_MAPS)
     times, channels, rows, columns = (array[dim].values for dim in array.dims)
     times = times if dated else _FIRST_TIME + np.arange(len(times)) * HOUR
     coords = times.astype("datetime64[s]"), channels.astype(str), rows, columns
@@ -81,7 +81,7 @@ def _read(path: Path, variables: str) -> xr.DataArray:
         return _taxibj_windows(path)
     if not (engine := engine_for(path, start)):
         raise JaxtecError("it is not .npy, NetCDF or Zarr. Give files of frames")
-    options = {"phony_dims": "sort"} if engine == "h5netcdf" else {}
+    options: dict = {"phony_dims": "sort"} if engine == "h5netcdf" else {}
     with xr.open_dataset(path, engine=engine, decode_timedelta=False, **options) as store:
         if set(store) == {"data", "date"}:
             return _taxibj_flows(store)

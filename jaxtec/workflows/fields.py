@@ -69,7 +69,7 @@ def compare_fields(
         examples = Examples(unseen, drivers, shape, origins, np.zeros(len(origins), bool))
         sums[contender.name] = error_sums(model, examples)
     left_out = len(series) - len(unseen)
-    metrics = summarise_fields(sums, examples) | {
+    metrics: dict = summarise_fields(sums, examples) | {
         "notes": [
             *(["The frames are SIMULATED."] if series.source.attrs.get("simulated") else []),
             "Persistence repeats the last frame. Frame scores are sums over cells and channels.",

@@ -4,6 +4,7 @@ import logging
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import xarray as xr
 
 from jaxtec.errors import JaxtecError, NetworkError, StaleMapsError
@@ -50,7 +51,11 @@ def forecast_latest(
     days = fetch(items_of(("observed",), searched), connection)
     files = [day.file for day in days if day.file]
     archive = open_archive(files) if files else None
-    origins = MapSeries.of(archive.maps).origins(shape.history, 0) if archive else ()
+    origins = (
+        MapSeries.of(archive.maps).origins(shape.history, 0)
+        if archive
+        else np.empty(0, "datetime64[h]")
+    )
     if archive is None or not len(origins):
         lack = f"no {shape.history} h of maps in a row since {show(searched.start)} UT"
         raise _fault(days, f"There are {lack}.")
