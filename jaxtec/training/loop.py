@@ -21,7 +21,7 @@ from jaxtec.forecasting.forecaster import Forecaster
 from jaxtec.series.examples import Batch, Examples
 from jaxtec.training.curves import Curves
 from jaxtec.training.interrupts import deferred_signals, stop_as
-from jaxtec.training.state import initial_state, restored, stored
+from jaxtec.training.state import TrainState, initial_state, restored, stored
 from jaxtec.training.step import make_train_step, make_validation_step
 from jaxtec.windows import training_batches
 
@@ -38,6 +38,13 @@ class Progress:
 
 class Trainer:
     """Trains a model's network. Any two runs agree bit for bit, wherever they were cut."""
+
+    best: Forecaster
+    state: TrainState
+    progress: Progress
+    step: int
+    saved_step: int | None
+    saved_at: float
 
     def __init__(
         self, config: ConfigDict, training: Examples, validation: Examples, workdir: Path

@@ -135,6 +135,8 @@ def _fitted(
         return preparation.untrained(model, training)
 
     if model.predictor.network is None:
+        if config.train.steps is not None:
+            log.warning("This model is a prior alone, so train.steps has no effect on it.")
         return preparation.calibrated(start(), validation)
     from jaxtec.training.loop import Trainer  # Grain, Optax and Orbax take seconds to import
 

@@ -29,7 +29,7 @@ class LinearPrior(Prior):
     ridge: float = 1e-5  # of each input's own sum of squares
 
     def fit(self, examples: Examples) -> Fitted:
-        gram, cross = 0.0, 0.0
+        gram, cross = np.zeros(1), np.zeros(1)
         for inputs, targets in examples.thinned(_MOST_EXAMPLES).batches(4):
             past, changes = (
                 np.moveaxis(part.reshape(*part.shape[:4], -1), (4, 1), (0, 1))
