@@ -195,5 +195,7 @@ class Met2Net(Network):
     def _averaged(self, part: nn.Module, x: Array) -> Any:
         """`part` with its averaged weights. What its BatchNorms learn from this is dropped."""
         module, variables = part.unbind()
-        weights = {"params": self.get_variable("batch_stats", "averages")[part.name]}
-        return module.apply({**variables, **weights}, x, mutable="batch_stats")[0]
+        averages: dict[Any, Any] = self.get_variable("batch_stats", "averages")
+        return module.apply({**variables, "params": averages[part.name]}, x, mutable="batch_stats")[
+            0
+        ]

@@ -93,8 +93,8 @@ class PredRNN(Network):
             x = jnp.where(shown, frame, estimate).astype(self.dtype)
             new_states, overlaps = [], []
             # The zigzag: M climbs through the layers, and enters the next step at the bottom.
-            for cell, state in zip(cells, states, strict=True):
-                x, cell_state, memory, *increments = cell(x, *state, memory)
+            for cell, (hidden, cell_state) in zip(cells, states, strict=True):
+                x, cell_state, memory, *increments = cell(x, hidden, cell_state, memory)
                 new_states.append((x, cell_state))
                 if inputs.lesson:
                     overlaps.append(overlap(*(each @ adapter for each in increments)))

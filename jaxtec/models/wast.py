@@ -93,8 +93,8 @@ class Block(nn.Module):
         def normed(x: Array, name: str) -> Array:
             return BatchNorm(self.train, name=f"{name}_norm")(x)
 
-        def filtered(x: Array, name: str, *size: int) -> Array:
-            return normed(Depthwise(size, self.wrap, use_bias=False, name=name)(x), name)
+        def filtered(x: Array, name: str, height: int, width: int) -> Array:
+            return normed(Depthwise((height, width), self.wrap, use_bias=False, name=name)(x), name)
 
         y, long, width = normed(x, "frequency"), self.kernel_size, x.shape[-1]
         low = filtered(y, "meridional", long, 5) + filtered(y, "zonal", 5, long)
