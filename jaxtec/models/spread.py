@@ -20,13 +20,13 @@ from jaxtec.series.samples import Inputs
 
 BASELINE_WEIGHTS = Path(__file__).parent.parent / "weights" / "baseline-spreads.safetensors"
 
-_MOST_EXAMPLES = 192
+_MOST_EXAMPLES = 320
 _CELLS_PER_MAP = 128
 _LEAST_VARIANCE = 0.01  # TECU^2: the files' own resolution
 _ACTIVE_LEVEL = 30.0  # TECU: a mean that is usual at solar maximum
-# On the variance. Storms that nothing foretells make up more of some weeks' error than any fit
+# Of the variance. Storms that nothing foretells make up more of some weeks' error than any fit
 # can know, and too narrow an `rms` does more harm than too wide a one.
-_STORM_MARGIN = 1.1
+_STORM_MARGIN = 0.13
 # A good model's weights at some leads, for all terms but the last.
 _TYPICAL = {
     1: (0.02, 0.1, 0.01, 0.0003, 0.001),
@@ -64,7 +64,8 @@ def fit_spread(forecast: Callable[[Inputs], np.ndarray], examples: Examples) -> 
         for part in zip(*jax.device_get(parts), strict=True)
     )
     typical = _typical(len(terms))
-    fitted = _STORM_MARGIN * _regression(terms, squares, levels, typical)
+    margin = 1 + _STORM_MARGIN * -np.expm1(-np.arange(1, len(terms) + 1) / 4)  # storms take hours
+    fitted = margin[:, None] * _regression(terms, squares, levels, typical)
     # A few days' weather says little, so it only moves the weights part of the way.
     days = len(np.unique(chosen.origins.astype("datetime64[D]")))
     fitted[:, :-1] += (typical - fitted)[:, :-1] / (1 + days)
@@ -132,14 +133,19 @@ def _terms(inputs: Inputs, tec: Forecast) -> list[Array]:
 
     level, latest = _level(inputs), changes[0]
     # Spreads a latitude's variance over its longitudes: errors are largest where TEC is.
-    share = jnp.maximum(tec, 0) + 0.2 * level
-    share /= share.mean(-1, keepdims=True)
+    lifted = jnp.maximum(tec, 0) + 0.2 * level
+    share = lifted / lifted.mean(-1, keepdims=True)
+    step = (latest[:, -1:] - latest[:, -3:-2]) ** 2
+    lately = (latest[:, -3:] ** 2).mean((1, 3), keepdims=True)
+    # Storms show first in the outer rows, and spread from there.
+    rows = -(-step.shape[2] // 5)
+    polar = (step[:, :, :rows] + step[:, :, -rows:]).mean((2, 3), keepdims=True) / 2
     fading = jnp.exp(-jnp.arange(1, hours + 1) / 5)[:, None, None]
     plain = RecentMean()({}, inputs, hours) + fading * latest[:, -1:] / 2
     return [
         jnp.tile(week, (1, -(-hours // 24), 1, 1))[:, :hours],  # persistence's errors at this hour
-        share * ((latest[:, -1:] - latest[:, -3:-2]) ** 2).mean(-1, keepdims=True),  # noise
-        share * (latest[:, -3:] ** 2).mean((1, 3), keepdims=True),  # a storm under way
+        share * step.mean(-1, keepdims=True),  # the newest map's noise
+        share * lately / 2 + 6 * polar * lifted / lifted.mean((2, 3), keepdims=True),  # a storm
         tec**2,
         level**3 / _ACTIVE_LEVEL,  # an active Sun is also a more variable one
         (tec - plain) ** 2,
