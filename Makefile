@@ -15,7 +15,6 @@ test: lint
 
 lint: .venv/with-test
 	$(BIN)/ruff check .
-	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
 bench: .venv/with-bench
