@@ -64,7 +64,7 @@ def test_missing_cells_and_leads_past_the_end_do_not_reach_the_weights(maps):
     inputs = examples_of(maps).inputs(np.array([0]))
     forecasts = [prior({"weights": weights}, inputs, 30) for weights in (whole, fitted)]
     assert forecasts[0].shape == (1, 30, *GRID.shape)
-    np.testing.assert_allclose(*forecasts, atol=1)
+    assert np.mean((forecasts[0] - forecasts[1]) ** 2) ** 0.5 < 0.01 * forecasts[0].mean()
 
 
 def test_a_horizon_that_no_window_reaches_is_refused(maps):

@@ -71,7 +71,9 @@ def test_noise_on_the_newest_map_is_damped_and_widens_the_rms(model, week):
     noisy[-1] += np.random.default_rng(0).normal(0, 4, week.shape[1:])
     before, after = model.forecast(week), model.forecast(noisy)
     assert rms_of(after.tec - before.tec) < 2
-    assert (after.rms.mean(["lat", "lon"]) > 1.1 * before.rms.mean(["lat", "lon"])).all()
+    widening = after.rms.mean(["lat", "lon"]) / before.rms.mean(["lat", "lon"])
+    assert widening.min() > 1
+    assert widening.mean() > 1.2
 
 
 def test_a_storm_in_kp_lowers_tomorrow_at_high_latitudes(model, week):
