@@ -13,6 +13,7 @@ from jaxtec.forecasting.loading import load
 from jaxtec.report.curves import lead_figure
 from jaxtec.report.error_maps import Panel, Scale, sheet
 from jaxtec.times import HOUR, Period, show
+from jaxtec.verification.bootstrap import LEAST_BLOCKS, student
 from jaxtec.verification.groups import MAGNETIC, Group
 
 SIZES = {
@@ -92,7 +93,7 @@ def _overall(results: Results, names: Sequence[str], reference: str) -> str:
                 *(beside(results.mean(name, m), published(name, m)) for m in _METRICS),
                 _skill(results, name, Group()),
                 beside(by_their_rules[runs].mean()),
-                "" if name == reference else results.change(name, reference),
+                "" if name == reference else _change(results, name, reference, "rmse", Group()),
             ]
         )
     extra = "Skill", "RMSE, all hours and columns", f"RMSE minus {reference} (95 % interval)"
@@ -111,12 +112,28 @@ def _grouped(
                     )
                     for name in MODELS
                 ]
-                change = "" if metric == "r2" else results.change(_FULL, _BASE, metric, group)
+                change = "" if metric == "r2" else _change(results, _FULL, _BASE, metric, group)
                 yield [label if metric == metrics[0] else "", _METRICS[metric], *values, change]
             skills = [_skill(results, name, group) for name in MODELS]
             yield ["", "Skill", *skills, results.counts(group)]
 
     return table(["Group", "Score", *MODELS, f"{_FULL} minus {_BASE} (95 % interval)"], rows())
+
+
+def _change(results: Results, name: str, reference: str, metric: str, group: Group) -> str:
+    """With too few days for an interval, the seeds still show how wide it would be at least."""
+    text = results.change(name, reference, metric, group)
+    changes = results.by_seed(name, metric, group) - results.by_seed(reference, metric, group)
+    if (
+        len(changes) == 1
+        or np.isnan(changes).any()
+        or results.scores.at(group)["blocks"] >= LEAST_BLOCKS
+    ):
+        return text
+    reach = student(len(changes)) * changes.std(ddof=1) / np.sqrt(len(changes))
+    return (
+        f"{text}; over seeds alone {changes.mean() - reach:+z.3f} to {changes.mean() + reach:+z.3f}"
+    )
 
 
 def _skill(results: Results, name: str, group: Group) -> str:
@@ -159,7 +176,10 @@ def _storm_figure(experiment: Experiment, networks: Variants) -> str:
         for name in MODELS
         for lead in errors.lead.values
     ]
-    experiment.save("figure-4.png", sheet(panels, errors.sizes["lead"]))
+    figure = sheet(panels, errors.sizes["lead"])
+    for axes in figure.axes[: len(panels)]:
+        axes.set_xticks([-90, 0, 90])  # the usual five would overlap
+    experiment.save("figure-4.png", figure)
     rmse = ", ".join(f"{n} {(errors.sel(model=n) ** 2).mean() ** 0.5:.1f}" for n in MODELS)
     return (
         f"Figure 4: errors from {show(hours.start)} to {show(hours.end)} UT, forecast from "
