@@ -107,7 +107,7 @@ def driver_features(
 def _with_coordinates(
     frames: Array, lat: np.ndarray, lon: np.ndarray, hour: Array, day_of_year: Array
 ) -> Float[Array, "batch time lat lon channel"]:
-    """The frames, then the sine and cosine of latitude, longitude, and each frame's hour and day."""
+    """The frames, then the sine and cosine of latitude, longitude, hour and day."""
     hours = (hour[:, None] + jnp.arange(1 - frames.shape[1], 1))[..., None, None]
     days = day_of_year[:, None, None, None] + hours // 24
     turns = lat[:, None] / 360, lon / 360, hours / 24, days / 365.25

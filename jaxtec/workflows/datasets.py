@@ -70,17 +70,26 @@ def load_dataset(config: ConfigDict) -> Dataset:
 
 def driver_names(setting: str) -> tuple[str, ...]:
     """The names in `data.driver_names`: a comma-separated list, or a file that holds them."""
-    if re.search(r"[/\\.]", setting):
-        try:
-            text = Path(setting).expanduser().read_text("utf-8-sig")
-        except (OSError, UnicodeError) as error:
-            raise JaxtecError(
-                "data.driver_names takes names such as f107,dst, or a UTF-8 text file of them: "
-                f"{error}"
-            ) from None
-        setting = re.sub(r"#.*", "", text)
-    names = re.findall(r"[^\s,;\"']+", setting.lower())
+    names = re.findall(r"[^\s,;\"']+", re.sub(r"#.*", "", _driver_list(setting)).lower())
     return tuple(dict.fromkeys(name for name in names if name != "none"))
+
+
+def selection_periods(setting: str) -> list[Period]:
+    """The maps on which `jaxtec select-drivers` chose a list. It notes them in comments."""
+    noted = re.findall(r"#\s*(\d{4}-[\d:T-]+\.\.\d{4}-[\d:T-]+)", _driver_list(setting))
+    return list(map(Period.parse, noted))
+
+
+def _driver_list(setting: str) -> str:
+    if not re.search(r"[/\\.]", setting):
+        return setting
+    try:
+        return Path(setting).expanduser().read_text("utf-8-sig")
+    except (OSError, UnicodeError) as error:
+        raise JaxtecError(
+            "data.driver_names takes names such as f107,dst, or a UTF-8 text file of them: "
+            f"{error}"
+        ) from None
 
 
 def usable_drivers(dataset: Dataset, names: Sequence[str]) -> tuple[str, ...]:

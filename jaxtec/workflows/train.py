@@ -36,6 +36,7 @@ from jaxtec.workflows.datasets import (
     is_period,
     items,
     load_dataset,
+    selection_periods,
     usable_drivers,
 )
 
@@ -100,11 +101,12 @@ def _planned(
     step = 1 if fields else preparation.lead_step(training, shape.horizon)
     step = int(np.gcd(step, source.predictor.lead_step)) if source else step
     seen = [period for part in PARTS[:2] for period in dataset.split[part].periods()]
+    seen = sorted({*seen, *selection_periods(config.data.driver_names)})
     model = Forecaster(
         name=config.name,
         predictor=Predictor.of(record, shape, training.grid, step, fields),
         config=record,
-        seen=(*(source.seen if source else ()), *(() if dataset.simulated else sorted(seen))),
+        seen=(*(source.seen if source else ()), *(() if dataset.simulated else seen)),
         simulated=dataset.simulated,
         provenance={
             "jaxtec": __version__,

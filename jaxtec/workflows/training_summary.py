@@ -80,7 +80,7 @@ def test_report(model: Forecaster, dataset: Dataset, workdir: Path) -> str:
         )
         lines += ["Test scores:", score_table(metrics), f"Report: {workdir / 'report.html'}"]
     else:
-        note = "No test scores: the model of train.init_from was fitted on the test split's maps."
+        note = "No test scores: train.init_from or the driver list has seen the test split's maps."
         with replacing(workdir / "metrics.json") as partial:
             partial.write_text(json.dumps({"models": {}, "notes": [note]}))
         lines.append(note)

@@ -125,7 +125,7 @@ def test_trends_are_differences_of_daily_means():
 @pytest.fixture(scope="module")
 def examples():
     maps, drivers = simulate(8, GRID)
-    shape = WindowShape(24, 48, 24, ("dst", "au"))
+    shape = WindowShape(24, 48, 24, ("dst", "bz"))
     return Examples.of(MapSeries.of(maps), drivers, shape)
 
 

@@ -75,6 +75,13 @@ def test_a_work_directory_with_a_built_in_name_is_pointed_out(tiny, tmp_path, mo
     assert jaxtec.load("./sarima").config["data"]["exclude"] == "2001/03/01"
 
 
+def test_maps_that_chose_the_drivers_are_not_scored(tiny, tmp_path):
+    (tmp_path / "drivers.txt").write_text("#   2001-03-20T00:00..2001-03-21T00:00\nnone\n")
+    settings = {"model.network": "none", "data.driver_names": str(tmp_path / "drivers.txt")}
+    train(load_config("pmgc", settings | {"data.maps": tiny["data.maps"]}), tmp_path / "run")
+    assert json.loads((tmp_path / "run" / "metrics.json").read_text())["models"] == {}
+
+
 def test_other_settings_get_another_default_directory(tiny, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     closed_form = {"data.maps": tiny["data.maps"], "model.network": "none"}
