@@ -22,6 +22,7 @@ def join_hosts(arguments: argparse.Namespace) -> bool:
     place = [flags.pop(name) for name in ("coordinator", "hosts", "host_index")]
     if flags.pop("distributed") or any(value is not None for value in place):
         sharding.join_hosts(*place)
-        if not sharding.is_main_host():
-            logging.getLogger("jaxtec").setLevel(logging.ERROR)
+    sharding.configure()  # asking which host this is starts JAX, and fixes its devices
+    if not sharding.is_main_host():
+        logging.getLogger("jaxtec").setLevel(logging.ERROR)
     return sharding.is_main_host()

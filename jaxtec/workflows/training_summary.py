@@ -113,4 +113,4 @@ def _coverage(dataset: Dataset, names: Sequence[str]) -> str:
 def _share_and_median(values: np.ndarray) -> str:
     present = values[np.isfinite(values)]
     median = f"{np.median(present):.4g}" if present.size else "-"
-    return f"{100 * present.size / max(values.size, 1):>7.0f} %{median:>9}"
+    return f"{100 * present.size / max(values.size, 1):>6.0f} %{median:>10}"

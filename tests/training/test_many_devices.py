@@ -52,6 +52,16 @@ def test_many_devices_resume_one_devices_checkpoint_and_match_its_losses_and_sco
     assert scores[0] == pytest.approx(scores[1], rel=1e-3)
 
 
+@pytest.mark.skipif(os.cpu_count() < 2, reason="needs two cores")
+def test_the_command_gives_each_core_a_device(tiny_flags, unbroken):
+    environment = {key: value for key, value in os.environ.items() if key != "JAX_NUM_CPU_DEVICES"}
+    refused = [*tiny_flags, f"--workdir={unbroken}", "--config.seed=1"]  # ends before it trains
+    command = [sys.executable, "-m", "jaxtec", *refused]
+    notes = subprocess.run(command, env=environment, capture_output=True, text=True).stderr
+    assert "Training pmgc on" in notes
+    assert "1 x cpu" not in notes
+
+
 def test_two_processes_match_one_devices_losses(tiny_flags, unbroken, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         place = [f"--coordinator=127.0.0.1:{probe.getsockname()[1]}", "--hosts=2"]
