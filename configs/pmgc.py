@@ -26,8 +26,8 @@ def get_config(variant: str = "") -> ConfigDict:
         context_width=32,
         zero_head=True,
     )
-    config.data.simulated_days = 96
+    config.data.simulated_days = 80
     config.train.update(
-        steps=500, batch_size=4, learning_rate=3e-3, validate_every=100, driver_dropout=0.1
+        steps=300, batch_size=4, learning_rate=3e-3, validate_every=100, driver_dropout=0.1
     )
     return config
