@@ -47,7 +47,7 @@ def _keep_compiled_programs() -> None:
     """Between commands, unless the user has chosen a place for them."""
     folder = cache_folder() / "compiled"
     nearest = next(parent for parent in (folder, *folder.parents) if parent.exists())
-    if jax.config.jax_compilation_cache_dir is None and os.access(nearest, os.W_OK):
+    if jax.config.values["jax_compilation_cache_dir"] is None and os.access(nearest, os.W_OK):
         jax.config.update("jax_compilation_cache_dir", str(folder))
         jax.config.update("jax_compilation_cache_max_size", _COMPILED_PROGRAMS_BYTES)
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
@@ -81,7 +81,7 @@ def _split_cpu() -> None:
     flags = os.getenv("XLA_FLAGS", "")
     if "xla_cpu_collective" not in flags and (not flags or "--" in flags):  # else it names a file
         os.environ["XLA_FLAGS"] = f"{_PATIENCE} {flags}"
-    chosen = jax.config.jax_num_cpu_devices > 0 or "device_count" in flags
+    chosen = jax.config.values["jax_num_cpu_devices"] > 0 or "device_count" in flags
     if not chosen and not jax.distributed.is_initialized():
         with suppress(RuntimeError):  # too late if JAX has started
             jax.config.update("jax_num_cpu_devices", _cpu_devices())

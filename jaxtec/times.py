@@ -17,7 +17,7 @@ TimeLike = str | date | np.datetime64
 def parse_time(value: TimeLike) -> np.datetime64:
     """A year-first date or time as UT. A time zone is honoured; without one it is UT."""
     if (stamp := np.asarray(value)).dtype.kind == "M" and not stamp.ndim:  # or xarray's scalar
-        return stamp.astype("datetime64[s]")[()]
+        return stamp.astype("datetime64[s]").flat[0]
     text = re.sub(r"\s*UTC?$", "", str(value).strip().upper())
     text = re.sub(
         r"^(\d{4})[-/.](\d\d?)[-/.](\d\d?)", lambda m: f"{m[1]}-{m[2]:0>2}-{m[3]:0>2}", text

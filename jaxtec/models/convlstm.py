@@ -85,7 +85,7 @@ class Layer(nn.Module):
     @nn.compact
     def __call__(self) -> Gates:
         shape = 3, 3, self.inputs + self.width, 4 * self.width
-        open_forget_gate = np.repeat(np.float32([0, 1, 0, 0]), self.width)
+        open_forget_gate = np.repeat(np.array([0, 1, 0, 0], np.float32), self.width)
         return Gates(
             self.param("kernel", nn.initializers.lecun_normal(), shape),
             self.param("bias", nn.initializers.constant(open_forget_gate), shape[-1:]),

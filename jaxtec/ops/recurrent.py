@@ -16,7 +16,9 @@ from jaxtec.ops.forms import choose
 from jaxtec.ops.loops import CHUNK_VALUES, in_chunks, stored
 from jaxtec.ops.winograd import Tiling
 
-_SLOPES = np.float32([0.5, 0.5, 1, 0.5])  # a tanh(a x) + 1 - a is the sigmoid at 0.5, tanh at 1
+_SLOPES = np.array(
+    [0.5, 0.5, 1, 0.5], np.float32
+)  # a tanh(a x) + 1 - a is the sigmoid at 0.5, tanh at 1
 
 
 class Gates(NamedTuple):

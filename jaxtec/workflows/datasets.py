@@ -87,8 +87,7 @@ def _driver_list(setting: str) -> str:
         return Path(setting).expanduser().read_text("utf-8-sig")
     except (OSError, UnicodeError) as error:
         raise JaxtecError(
-            "data.driver_names takes names such as f107,dst, or a UTF-8 text file of them: "
-            f"{error}"
+            f"data.driver_names takes names such as f107,dst, or a UTF-8 text file of them: {error}"
         ) from None
 
 

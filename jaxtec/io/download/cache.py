@@ -6,12 +6,10 @@ import re
 from pathlib import Path
 from typing import Literal
 
-import numpy as np
-
 from jaxtec.errors import JaxtecError
 from jaxtec.io.download.products import DRIVER_PRODUCTS, current_time, items_of
 from jaxtec.io.paths import PathLike, Paths, cache_folder
-from jaxtec.times import DAY, Period
+from jaxtec.times import DAY, Period, parse_time
 
 logger = logging.getLogger(__name__)
 
@@ -37,7 +35,7 @@ def cached_files(period: Period | None, content: Content, product: str | None = 
 
     Maps are observed ones, final before rapid, unless `product` names others.
     """
-    start, end = np.datetime64("1957", "s"), current_time() + 366 * DAY
+    start, end = parse_time("1957-01-01"), current_time() + 366 * DAY
     if period:
         start, end = period.start - (content == "drivers") * _LEAD_IN, min(end, period.end)
     names = (product,) if product else DRIVER_PRODUCTS if content == "drivers" else ("observed",)

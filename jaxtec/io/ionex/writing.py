@@ -130,7 +130,7 @@ def _reals(*numbers: float) -> str:
 
 
 def _epoch(time: np.datetime64) -> str:
-    return "".join(f"{part:6d}" for part in time.item().timetuple()[:6])
+    return "".join(f"{part:6d}" for part in time.astype(object).timetuple()[:6])
 
 
 def _record(text: str, label: str) -> bytes:

@@ -17,8 +17,8 @@ from jaxtyping import Array, Float
 from jaxtec.models.statistical.cellwise import SEASON, CellwiseModel, Days, Present, minimise
 
 # phi and theta. Two days of maps hardly fix theta, and above 0 it would extrapolate their change.
-_LOWEST = np.float32([[-0.999], [-1.0]])
-_HIGHEST = np.float32([[0.999], [0.0]])
+_LOWEST = np.array([[-0.999], [-1.0]], np.float32)
+_HIGHEST = np.array([[0.999], [0.0]], np.float32)
 
 
 class _Changes(NamedTuple):

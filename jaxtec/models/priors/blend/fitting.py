@@ -72,7 +72,7 @@ def fit_blend(prior: "BlendPrior", start: Fitted, examples: Examples) -> Fitted:
             points.append(_points(setting, left_out[index], windows, per_window, random))
     gates, trusts = fit_gates(points, start.get("gates"), prior.hidden, prior.steps, random)
     log.info(f"Left-out blocks chose a ridge strength of {strength:g} and gate strengths {trusts}.")
-    chosen = {"ridge": np.float32([strength]), "gates": np.float32(trusts)}
+    chosen = {"ridge": np.array([strength], np.float32), "gates": np.array(trusts, np.float32)}
     return {"setting": setting, "linear": weights, "gates": gates, "chosen": chosen}
 
 
