@@ -60,7 +60,7 @@ def run(experiment: Experiment) -> None:
         paragraphs += [
             f"Storm of {name}: {results.counts()}. Lowest Dst: "
             f"{lowest if case.dst.notnull().any() else 'no data'}. {storm.published}",
-            "RMSE in TECU (skill) on each day that is forecast, with each hour counted once:",
+            "RMSE in TECU (skill) on each day to 60 h past the lowest Dst, each hour once:",
             _by_day(results, case),
         ]
         experiment.save(f"storm-{name}.png", storm_figure(case))

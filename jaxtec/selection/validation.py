@@ -1,7 +1,7 @@
 """Step 4: whether a driver improves a light ConvLSTM on days that it was not trained on."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import jax
@@ -13,6 +13,7 @@ from jaxtec.models.predictor import Predictor, Variables
 from jaxtec.models.scaling import fit_scalers
 from jaxtec.selection.sample import blocked_folds
 from jaxtec.series.examples import Batch, Examples
+from jaxtec.times import Period
 from jaxtec.training.state import initial_state
 from jaxtec.training.step import make_train_step
 from jaxtec.verification.bootstrap import Difference, blocks_of, difference_of, resampled
@@ -53,6 +54,12 @@ class Trial:
         return self.every_seed_gains and -self.change.value > self.standard_error
 
 
+def _fold(examples: Examples, fitted: np.ndarray, scored: np.ndarray) -> Examples:
+    """The fitted origins in a series without the scored days, which the scalers must not see."""
+    held_out = Period(*examples.origins[scored][[0, -1]])
+    return replace(examples.select(fitted), series=examples.series.without([held_out]))
+
+
 class LightModel:
     """Has an input for each finalist and hides those not on trial. So it compiles once, and two
     runs with one seed differ in nothing but their drivers."""
@@ -67,7 +74,7 @@ class LightModel:
         self._step = make_train_step(self.predictor, self.config, steps, self.mesh)
         self._forecast = sharding.jit(partial(self.predictor.forecast, hours=24))
         self._folds = [
-            (fitted, scored, fit_scalers(examples.select(fitted)))
+            (fitted, scored, fit_scalers(_fold(examples, fitted, scored)))
             for fitted, scored in blocked_folds(examples.origins)
         ]
         self._squares: dict[tuple[frozenset[str], int], np.ndarray] = {}
