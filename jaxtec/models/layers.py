@@ -88,10 +88,13 @@ def unpatched(squares: Float[Array, "batch time row column value"], size: int) -
     return cells.reshape(batch, time, rows * size, columns * size, -1)
 
 
-def masked_mean(values: Float[Array, "..."], counted: Bool[Array, "..."]) -> Float[Array, ""]:
-    """Zero where nothing counts."""
-    counted = jnp.broadcast_to(counted, values.shape)
-    return jnp.where(counted, values, 0).sum() / jnp.maximum(counted.sum(), 1)
+def masked_mean(values: Float[Array, "batch ..."], counted: Bool[Array, "..."]) -> Float[Array, ""]:
+    """Within each sample and then over samples, so that the parts of a batch average to the whole.
+
+    A sample in which nothing counts gives zero.
+    """
+    counted, cells = jnp.broadcast_to(counted, values.shape), tuple(range(1, values.ndim))
+    return (jnp.where(counted, values, 0).sum(cells) / jnp.maximum(counted.sum(cells), 1)).mean()
 
 
 class Pointwise(nn.Module):

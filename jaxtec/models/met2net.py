@@ -174,8 +174,8 @@ class Met2Net(Network):
         whole = patches(observed, self._stride).reshape(
             *observed.shape[:2], *code.shape[2:4], -1, len(code)
         )
-        whole = whole.all(4).transpose(4, 0, 2, 3, 1)
-        return masked_mean(squares, whole.repeat(self.channels, -1))
+        whole = whole.all(4).transpose(0, 4, 2, 3, 1)
+        return masked_mean(squares.swapaxes(0, 1), whole.repeat(self.channels, -1))
 
     def _weights(self) -> dict[str, Any]:
         return {name: self.variables["params"][name] for name in ("encoders", "translator")}

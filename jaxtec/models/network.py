@@ -3,8 +3,9 @@
 from typing import Any, ClassVar, NamedTuple
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Bool, Float, Shaped
 
 from jaxtec.grid import Grid
 
@@ -18,6 +19,11 @@ class Lesson(NamedTuple):
     targets: Float[Array, "batch lead lat lon *channel"]  # scaled; the prior where unobserved
     observed: Bool[Array, "batch lead lat lon *channel"]
     progress: Float[Array, ""]  # through the run, from 0 to 1
+    keys: Shaped[Array, "batch ..."]  # each sample's own, however the batch is split
+
+    def uniform(self, count: int) -> Float[Array, "batch count"]:
+        """Each sample's random numbers for this step. A second call gives the same ones."""
+        return jax.vmap(lambda key: jax.random.uniform(key, (count,)))(self.keys)
 
 
 class NetworkInputs(NamedTuple):
@@ -37,8 +43,9 @@ class Network(nn.Module):
     """Maps scaled inputs to a scaled correction of the prior, in float32.
 
     Parameters are float32 and arithmetic is in `dtype`. A network may sow auxiliary losses
-    into the "losses" collection, keep state in "batch_stats" and draw from the "noise" key.
-    What it sows into "weights" multiplies each cell's share of the main loss.
+    into the "losses" collection, each a mean over samples, and keep state in "batch_stats".
+    What it sows into "weights" multiplies each cell's share of the main loss. It may draw from
+    its lesson's keys, or from the "noise" key, whose draws change with how a batch is split.
     """
 
     least_micro_batch: ClassVar[int] = 1  # samples that it needs at a time in training

@@ -96,8 +96,9 @@ class Predictor:
         return jnp.maximum(self._with_unseen_leads(tec, inputs)[:, :hours], 0)
 
     def in_training(
-        self, variables: Variables, batch: Batch, key: Array, progress: Array
+        self, variables: Variables, batch: Batch, keys: Array, progress: Array
     ) -> TrainingOutput:
+        """`keys` has a random key for each sample."""
         from jaxtec.models.network import Lesson
 
         assert self.network is not None
@@ -107,9 +108,9 @@ class Predictor:
         state: Any
         correction, state = self.network.apply(
             variables["network"],
-            scaled._replace(lesson=Lesson(targets, observed, progress)),
+            scaled._replace(lesson=Lesson(targets, observed, progress, keys)),
             train=True,
-            rngs={"noise": key},
+            rngs={"noise": keys[0]},
             mutable=["losses", "weights", "batch_stats"],
         )
         auxiliary = sum(jax.tree.leaves(state.pop("losses", {})), jnp.zeros(()))

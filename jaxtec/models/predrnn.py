@@ -124,23 +124,23 @@ class PredRNN(Network):
         frames = jnp.concatenate([history, future], 1)[:, :-1]
         shown = jnp.concatenate([jnp.ones(history.shape, bool), known], 1)[:, :-1]
         if inputs.lesson:
-            key, sizes = self.make_rng("noise"), (len(history), self.history, self.horizon)
-            shown &= sampled_steps(key, inputs.lesson.progress, *sizes)[..., None, None, None]
+            draws, progress = inputs.lesson.uniform(frames.shape[1]), inputs.lesson.progress
+            shown &= sampled_steps(draws, progress, self.history)[..., None, None, None]
         parts = frames, shown, inputs.prior.reshape(shape)
         whole = (extended(x, self.patch, self.grid.wraps, time=frames.shape[1]) for x in parts)
         return [patches(x, self.patch).swapaxes(0, 1) for x in whole]
 
 
 def sampled_steps(
-    key: Array, progress: Float[Array, ""], batch: int, history: int, horizon: int
+    uniform: Float[Array, "batch step"], progress: Float[Array, ""], history: int
 ) -> Bool[Array, "batch step"]:
     """Which steps see the truth. Half do at first; in the end all of the history and no lead."""
     since = jnp.maximum(progress - _SAMPLING_START, 0)
     past = jnp.where(progress < _SAMPLING_END, 1 - jnp.exp(-since / _SAMPLING_DECAY) / 2, 1)
     future = (1 - since / (_SAMPLING_END - _SAMPLING_START)) / 2
-    steps = jnp.arange(history + horizon - 1)
+    steps = jnp.arange(uniform.shape[1])
     chances = jnp.where(steps == 0, 1, jnp.where(steps < history, past, future))
-    return jax.random.uniform(key, (batch, len(steps))) < chances
+    return uniform < chances
 
 
 def overlap(

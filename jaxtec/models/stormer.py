@@ -145,7 +145,8 @@ class Stormer(Network):
         leads = jnp.broadcast_to(jnp.arange(self.horizon), (batch, self.horizon))
         if inputs.lesson:
             observed = inputs.lesson.observed.reshape(batch, self.horizon, -1).any(-1)
-            leads, weights = draw_leads(self.make_rng("noise"), observed, self.drawn_leads)
+            draws = inputs.lesson.uniform(self.horizon)
+            leads, weights = draw_leads(draws, observed, self.drawn_leads)
             self.sow("weights", "leads", jnp.expand_dims(weights, range(2, inputs.prior.ndim)))
         each_lead = nn.scan(
             Transformer,
@@ -169,13 +170,11 @@ class Stormer(Network):
 
 
 def draw_leads(
-    key: Array, observed: Bool[Array, "batch lead"], count: int
+    uniform: Float[Array, "batch lead"], observed: Bool[Array, "batch lead"], count: int
 ) -> tuple[Int[Array, "batch drawn"], Float[Array, "batch lead"]]:
     """Observed leads at random, and weights that make their loss an estimate of all leads' loss."""
     horizon = observed.shape[1]
-    _, leads = jax.lax.top_k(
-        observed + jax.random.uniform(key, observed.shape), min(count, horizon)
-    )
+    _, leads = jax.lax.top_k(observed + uniform, min(count, horizon))
     drawn = jax.nn.one_hot(leads, horizon).sum(1) * observed
     return leads, drawn * (observed.sum(1) / jnp.maximum(drawn.sum(1), 1))[:, None]
 

@@ -30,30 +30,32 @@ def make_train_step(
 
     def device_gradients(shared: tuple[Variables, Array, Array, Array], batch: Batch) -> Any:
         variables, key, observed, progress = shared
-        parts = _micro_batches(batch, settings.micro_batch, least)
-        count = len(parts.targets)
+        samples = len(batch.targets)
+        places = lax.axis_index(sharding.BATCH_AXIS) * samples + jnp.arange(samples)
+        keys = jax.vmap(jax.random.fold_in, (None, 0))(key, places)
+        size = _micro_batch_size(samples, settings.micro_batch, least)
+        count = samples // size
         state = dict(variables["network"])
         parameters = state.pop("params")
 
-        def loss_of(parameters: Any, state: Any, part: Batch, key: Array) -> tuple[Array, Any]:
+        def loss_of(parameters: Any, state: Any, part: Batch, keys: Array) -> tuple[Array, Any]:
             network = {"network": {**state, "params": parameters}}
-            output = predictor.in_training(variables | network, part, key, progress)
+            output = predictor.in_training(variables | network, part, keys, progress)
             total = masked_sum(
                 settings.loss, output.error, jnp.isfinite(part.targets), output.weights
             )
             loss = total / observed + output.auxiliary_loss / (count * shares)
             return loss / lanes, state | output.network_state
 
-        def accumulate(carry: Any, numbered: tuple[Array, Batch]) -> tuple[Any, None]:
-            (totals, state), (number, part) = carry, numbered
+        def accumulate(carry: Any, keyed: tuple[Batch, Array]) -> tuple[Any, None]:
+            totals, state = carry
             (loss, state), gradients = jax.value_and_grad(loss_of, has_aux=True)(
-                parameters, state, part, jax.random.fold_in(key, number)
+                parameters, state, *keyed
             )
             return (jax.tree.map(jnp.add, totals, (loss, gradients)), state), None
 
         zeros = jax.tree.map(jnp.zeros_like, (jnp.zeros(()), parameters))
-        numbers = lax.axis_index(sharding.BATCH_AXIS) * count + jnp.arange(count)
-        (totals, state), _ = lax.scan(accumulate, (zeros, state), (numbers, parts))
+        (totals, state), _ = lax.scan(accumulate, (zeros, state), _dealt((batch, keys), size))
         return lax.psum(totals, mesh.axis_names), lax.pmean(state, sharding.BATCH_AXIS)
 
     def step(state: TrainState, key: Array, batch: Batch) -> tuple[TrainState, Array]:
@@ -86,24 +88,30 @@ def make_validation_step(
             loss = masked_sum(config.train.loss, error, observed)
             return jnp.stack([squares, loss, observed.sum()])
 
-        parts = lax.map(sums, _micro_batches(batch, config.train.micro_batch))
+        size = _micro_batch_size(len(batch.targets), config.train.micro_batch)
+        parts = lax.map(sums, _dealt(batch, size))
         return lax.psum(parts.sum(0), sharding.BATCH_AXIS)
 
     return sharding.jit(sharding.over_batch(device_sums, mesh, gather=False))
 
 
-def _micro_batches(batch: Batch, most: int, least: int = 1) -> Batch:
-    """Equal parts of at most `most` samples, along a new first axis.
+def _micro_batch_size(samples: int, most: int, least: int = 1) -> int:
+    """The size of equal parts of at most `most` samples.
 
     If `most` is 0 the backend chooses, and parts keep `least` samples together if there are any.
     """
-    samples = len(batch.targets)
     sizes = [size for size in range(1, samples + 1) if samples % size == 0]
     enough = next((size for size in sizes if size >= least), samples)
     most = most or max(sharding.default_micro_batch(), enough)
-    size = max(size for size in sizes if size <= most)
-    count = samples // size
-    return jax.tree.map(lambda leaf: leaf.reshape(count, size, *leaf.shape[1:]), batch)
+    return max(size for size in sizes if size <= most)
+
+
+def _dealt(batch: Any, size: int) -> Any:
+    """Parts of `size` samples along a new first axis, dealt like cards: so the same samples meet
+    in a BatchNorm on any number of devices."""
+    return jax.tree.map(
+        lambda leaf: leaf.reshape(size, len(leaf) // size, *leaf.shape[1:]).swapaxes(0, 1), batch
+    )
 
 
 def _with_dropped_drivers(batch: Batch, rate: float, key: Array) -> Batch:

@@ -54,15 +54,13 @@ def lesson_inputs(history, horizon, channels=(), progress=0.0):
     inputs = random_like(example_inputs(GRID, history, horizon, 0, 2, channels))
     observed = np.ones(inputs.prior.shape, bool)
     observed[:, 1], observed[0, 0, :2] = False, False
-    lesson = Lesson(normal(*observed.shape), observed, np.float32(progress))
+    lesson = Lesson(normal(*observed.shape), observed, np.float32(progress), jax.random.split(KEY))
     return jax.device_put(inputs._replace(lesson=lesson))
 
 
 def taught(network):
     return jax.jit(
-        lambda variables, inputs: network.apply(
-            variables, inputs, True, rngs={"noise": KEY}, mutable=["losses", "weights"]
-        )
+        lambda variables, inputs: network.apply(variables, inputs, mutable=["losses", "weights"])
     )
 
 
@@ -142,19 +140,19 @@ def test_tau_multiplies_two_attentions():
 
 def test_tau_divergence_compares_changes_between_observed_leads():
     inputs = lesson_inputs(1, 4)
-    forecast, (targets, observed, _) = jax.device_get((inputs.prior, inputs.lesson))
-    total, cells = 0, 0
+    forecast, (targets, observed) = jax.device_get((inputs.prior, inputs.lesson[:2]))
+    total, cells = np.zeros((2, 2))
     for sample in range(2):
         for before, after in (0, 2), (2, 3):
             seen = observed[sample, before] & observed[sample, after]
             changes = [(x[sample, after] - x[sample, before])[seen] for x in (forecast, targets)]
-            total += entropy(*(softmax(change.astype(float) / 0.1) for change in changes))
-            cells += seen.sum()
+            total[sample] += entropy(*(softmax(change.astype(float) / 0.1) for change in changes))
+            cells[sample] += seen.sum()
     divergence = jax.jit(
         jax.value_and_grad(lambda x: tau.difference_divergence(x, inputs.lesson, 0.1))
     )
     value, gradient = divergence(forecast)
-    close(value, total / cells)
+    close(value, np.mean(total / cells))
     assert np.isfinite(gradient).all()
     assert not np.asarray(gradient)[~observed].any()
 
@@ -214,7 +212,8 @@ def test_predrnn_is_shown_observed_targets_early_in_training_and_never_others():
     [(0, 0.5, 0.5), (0.375, 1 - 0.5 / np.e, 0.4), (0.7, 1, 0)],
 )
 def test_predrnn_sampling_moves_in_opposite_directions(progress, history, forecast):
-    shown = np.asarray(predrnn.sampled_steps(KEY, jnp.float32(progress), 2000, 5, 4))
+    draws = jax.random.uniform(KEY, (2000, 8))
+    shown = np.asarray(predrnn.sampled_steps(draws, jnp.float32(progress), 5))
     assert shown[:, 0].all()
     assert (shown[:, 1:5].mean(), shown[:, 5:].mean()) == pytest.approx(
         (history, forecast), abs=0.02
@@ -298,8 +297,9 @@ def test_stormer_trains_the_drawn_leads_of_its_forecast():
 
 def test_stormer_draws_only_observed_leads_and_without_bias():
     observed = np.tile([[False, True, False, True, True], [False] * 5], (3000, 1))
+    draws = jax.random.uniform(KEY, observed.shape)
     for count in 1, 9:
-        _, shares = jax.jit(stormer.draw_leads, static_argnums=2)(KEY, observed, count)
+        _, shares = jax.jit(stormer.draw_leads, static_argnums=2)(draws, observed, count)
         assert not np.asarray(shares)[~observed].any()
         np.testing.assert_allclose(np.asarray(shares)[::2].mean(0), observed[0], atol=0.07)
 

@@ -18,10 +18,11 @@ from jaxtec.series.samples import Inputs, WindowShape
 from jaxtec.series.simulation import simulate
 from jaxtec.training.loop import Trainer
 from jaxtec.training.state import initial_state
-from jaxtec.training.step import Batch, _micro_batches, make_train_step
+from jaxtec.training.step import Batch, _micro_batch_size, make_train_step
 from jaxtec.workflows.describe import describe
 from jaxtec.workflows.train import train
 
+GRID = Grid.regular(45, 60)
 _CODED = {"channels": 2, "coder_layers": 2, "width": 8, "blocks": 1, "mlp_ratio": 1}
 TINY = {
     "simvp": _CODED,
@@ -73,10 +74,8 @@ def test_any_field_in_bfloat16_without_a_convolution_primitive(name):
     assert {leaf.dtype for leaf in jax.tree.leaves(variables)} == {np.dtype("float32")}
 
     def taught(variables, inputs, key):
-        lesson = Lesson(inputs.prior, inputs.prior > 0, jnp.zeros(()))
-        return network.apply(
-            variables, inputs._replace(lesson=lesson), True, rngs={"noise": key}, mutable=True
-        )
+        lesson = Lesson(inputs.prior, inputs.prior > 0, jnp.zeros(()), jax.random.split(key, 3))
+        return network.apply(variables, inputs._replace(lesson=lesson), True, mutable=True)
 
     traced = jax.jit(taught).trace(variables, inputs, jax.random.key(0))
     correction, state = traced.out_info
@@ -99,22 +98,46 @@ def tiny_config(name, **changes):
     return load_config(name, settings | changes)
 
 
-@pytest.mark.parametrize("name", TINY)
-def test_learns_a_travelling_wave(name, quick_compiler):
-    config, grid = tiny_config(name), Grid.regular(45, 60)
+def travelling_wave():
+    """Four samples with unequal numbers of observed cells."""
     phases = np.arange(4)[:, None] * 1.6 + 0.5 * np.arange(8)
-    wave = np.sin(phases[..., None, None] + np.radians(grid.lon)) * np.ones(grid.shape)
+    wave = np.sin(phases[..., None, None] + np.radians(GRID.lon)) * np.ones(GRID.shape)
     maps, targets = np.split(wave.astype(np.float32), 2, 1)
     targets[:, 1] = targets[0, :, 0] = np.nan
     inputs = Inputs(maps, np.ones((4, 4), bool), np.zeros((4, 4, 0)), np.zeros(4), np.ones(4))
-    predictor = Predictor.of(config.to_dict(), WindowShape(4, 4, 4, ()), grid)
+    return Batch(inputs, targets)
+
+
+def untrained(config, inputs):
+    predictor = Predictor.of(config.to_dict(), WindowShape(4, 4, 4, ()), GRID)
     scalers = {"tec_mean": 0.0, "tec_deviation": 1.0, "driver_mean": 0.0, "driver_deviation": 1.0}
     variables = jax.tree.map(np.float32, {"prior": {"mean": 0.0}, "scalers": scalers})
-    key, mesh = jax.random.key(0, impl="rbg"), sharding.batch_mesh(1)
+    key = jax.random.key(0, impl="rbg")
     variables["network"] = sharding.jit(predictor.init_network)(key, variables, inputs)
+    return predictor, initial_state(variables, config.train)
 
+
+@pytest.mark.parametrize("name", ["stormer", "predrnn"])
+def test_draws_give_the_same_first_loss_for_any_micro_batch(name, quick_compiler):
+    batch, mesh = travelling_wave(), sharding.batch_mesh(1)
+    batch.targets[1, 2:] = np.nan
+    predictor, state = untrained(tiny_config(name), batch.inputs)
+
+    def loss(size):
+        step = make_train_step(predictor, tiny_config(name, **{"train.micro_batch": size}), 9, mesh)
+        without_gradients = sharding.jit(lambda *inputs: step.__wrapped__(*inputs)[1])
+        return float(without_gradients(state, jax.random.key(0), batch))
+
+    assert loss(1) == pytest.approx(loss(4), rel=2e-6)
+
+
+@pytest.mark.parametrize("name", TINY)
+def test_learns_a_travelling_wave(name, quick_compiler):
+    config, (inputs, targets) = tiny_config(name), travelling_wave()
+    predictor, state = untrained(config, inputs)
+    key, mesh = jax.random.key(0, impl="rbg"), sharding.batch_mesh(1)
     step = make_train_step(predictor, config, 100, mesh)
-    state, losses = sharding.replicate(initial_state(variables, config.train), mesh), []
+    state, losses = sharding.replicate(state, mesh), []
     for _ in range(100):
         state, loss = step(state, key, Batch(inputs, targets))
         losses.append(float(loss))
@@ -155,8 +178,7 @@ def test_batch_norm_gets_several_samples_unless_the_user_chooses(
 ):
     monkeypatch.setattr(sharding, "default_micro_batch", lambda: 1)
     least = find_class("network", "simvp").least_micro_batch
-    parts = _micro_batches(Batch(Inputs(*[None] * 5), np.zeros(samples)), chosen, least)
-    assert parts.targets.shape == (samples // size, size)
+    assert _micro_batch_size(samples, chosen, least) == size
 
 
 @pytest.mark.parametrize(
