@@ -1,5 +1,6 @@
 """The jitted training and validation steps."""
 
+import logging
 from collections.abc import Callable
 from typing import Any
 
@@ -17,6 +18,8 @@ from jaxtec.series.samples import Array
 from jaxtec.training.losses import masked_sum
 from jaxtec.training.state import TrainState, make_optimizer
 
+log = logging.getLogger(__name__)
+
 
 def make_train_step(
     predictor: Predictor, config: ConfigDict, steps: int, mesh: Mesh
@@ -25,7 +28,17 @@ def make_train_step(
     assert predictor.network is not None
     settings = config.train
     shares, lanes = mesh.axis_sizes
-    least = -(-predictor.network.least_micro_batch // shares)  # BatchNorm spans the devices
+    needed = predictor.network.least_micro_batch
+    least = -(-needed // shares)  # BatchNorm spans the devices
+    together = shares * _micro_batch_size(
+        settings.batch_size // shares, settings.micro_batch, least
+    )
+    if together < needed:
+        log.warning(
+            f"This network's BatchNorm needs {needed} samples at a time but gets {together}, so "
+            "its forecasts may be much worse than its training loss. Use train.micro_batch=0 and "
+            f"a train.batch_size of at least {needed}; to save memory, use a smaller network."
+        )
     optimizer = make_optimizer(settings, steps)
 
     def device_gradients(shared: tuple[Variables, Array, Array, Array], batch: Batch) -> Any:

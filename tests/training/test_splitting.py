@@ -47,10 +47,11 @@ class Probe(Network):
         return x
 
 
-def stepper(rules, micro_batch, devices=1):
+def stepper(rules, micro_batch, devices=1, batch_size=8):
     network = Probe(GRID, 2, history=2, rules=rules)
     predictor = Predictor(WindowShape(2, 2, 2, ()), TrainingMean(), network, GRID, "standard")
-    config = load_config("simvp", {"train.batch_size": 8, "train.micro_batch": micro_batch})
+    sizes = {"train.batch_size": batch_size, "train.micro_batch": micro_batch}
+    config = load_config("simvp", sizes)
     return predictor, config, make_train_step(predictor, config, 9, sharding.batch_mesh(devices))
 
 
@@ -73,6 +74,15 @@ def test_a_network_may_draw_from_the_noise_key_afresh_in_each_micro_batch():
     whole, halves = (first_loss(("noise",), size) - np.nanmean(TARGETS**2) for size in (8, 4))
     assert 0 < whole < 1
     assert abs(whole - halves) > 1e-3
+
+
+@pytest.mark.parametrize(
+    ("batch_size", "micro_batch", "warns"),
+    [(8, 0, False), (8, 4, False), (8, 1, True), (6, 4, True), (2, 0, True)],
+)
+def test_too_few_samples_for_batch_norm_are_warned_of(batch_size, micro_batch, warns, caplog):
+    stepper((), micro_batch, batch_size=batch_size)
+    assert ("BatchNorm needs 4 samples" in caplog.text) == warns
 
 
 def test_two_devices_give_the_first_loss_of_one():
