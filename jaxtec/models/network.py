@@ -61,6 +61,10 @@ class Network(nn.Module):
         raise NotImplementedError
 
     @nn.nowrap
+    def require_use_of_prior(self) -> None:
+        """Raises if these settings would discard the prior. Only a new model is asked."""
+
+    @nn.nowrap
     def recent(self, inputs: NetworkInputs) -> Float[Array, "batch time lat lon channel"]:
         """The frames of the history, always with a channel axis."""
         frames = inputs.frames[:, -self.history :]

@@ -9,7 +9,8 @@ import jax
 import jax.numpy as jnp
 
 from jaxtec.grid import Grid
-from jaxtec.models.priors.simple import Forecast, Prior
+from jaxtec.models.priors.fields import LastFrame
+from jaxtec.models.priors.simple import Forecast, Prior, TrainingMean
 from jaxtec.models.registry import find_class
 from jaxtec.models.scaling import LinearScale, scaled_drivers, tec_scale
 from jaxtec.models.spread import spread
@@ -70,6 +71,8 @@ class Predictor:
     def init_network(self, key: Array, variables: Variables, inputs: Inputs) -> dict[str, Any]:
         if self.network is None:
             return {"params": {}}
+        if not isinstance(self.prior, TrainingMean | LastFrame):  # these add nothing to the frames
+            self.network.require_use_of_prior()
         scaled, _, _ = self.network_inputs(variables, inputs)
         collections = self.network.init({"params": key, "noise": key}, scaled)
         return {name: tree for name, tree in collections.items() if name != "losses"}

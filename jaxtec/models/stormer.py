@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
+from jaxtec.errors import JaxtecError
 from jaxtec.models.layers import (
     Frames,
     LayerNorm,
@@ -167,6 +168,14 @@ class Stormer(Network):
         if self.zero_head:
             return changes.reshape(inputs.prior.shape)
         return (history[:, -1:] + changes).reshape(inputs.prior.shape) - inputs.prior
+
+    @nn.nowrap
+    def require_use_of_prior(self) -> None:
+        if not self.zero_head:
+            raise JaxtecError(
+                "Stormer forecasts the change from the newest frame, so it would ignore "
+                "model.prior. Set network.zero_head=true to correct the prior, or model.prior=none."
+            )
 
 
 def draw_leads(
