@@ -1,5 +1,6 @@
 """What defines each comparison model, against its equations in NumPy."""
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -157,6 +158,16 @@ def test_tau_divergence_compares_changes_between_observed_leads():
     assert not np.asarray(gradient)[~observed].any()
 
 
+def test_tau_adds_the_divergence_of_its_whole_forecast():
+    sizes = {"channels": 2, "coder_layers": 2, "width": 4, "blocks": 0}
+    network, inputs = tau.TAU(GRID, 3, history=2, **sizes), lesson_inputs(2, 3)
+    correction, state = taught(network)(weights(network, inputs._replace(lesson=None)), inputs)
+    divergence = jax.jit(tau.difference_divergence, static_argnums=2)
+    expected = 0.1 * divergence(inputs.prior + correction, inputs.lesson, 0.1)
+    assert expected > 0
+    close(state["losses"]["divergence"][0], expected)
+
+
 PREDRNN = predrnn.PredRNN(GRID, 3, history=2, layers=2, width=3, kernel_size=3, patch=1)
 
 
@@ -261,6 +272,48 @@ def test_wast_frequency_loss_focuses_on_the_worst_high_frequencies():
     assert not np.asarray(gradient)[~observed].any()
 
 
+def test_wast_returns_each_haar_band_to_its_place_and_adds_the_frequency_loss():
+    network = wast.WaST(GRID, 4, history=4, channels=2, outer_kernel=3, inner_kernel=3)
+    inputs, volume, seen = lesson_inputs(4, 4), normal(2, 4, 6, 4, 2), {}
+    stand_ins = {
+        "stem": lambda x: jnp.asarray(volume),
+        "low_bands": lambda x: jnp.concatenate([x, x], -1),
+        "embedding": lambda x: 0,
+        "high_bands": lambda x: x * np.arange(2, 8).repeat(2),  # a gain for each group
+        "after_bottom": lambda x: x[..., :2],
+        "head": lambda x: x[..., :1],
+    }
+
+    def stand_in(call, arguments, options, context):
+        if not context.module.path:
+            return call(*arguments, **options)
+        seen[context.module.name] = arguments[0]
+        return stand_ins.get(context.module.name, lambda x: x)(arguments[0])
+
+    join = np.zeros((3, 3, 16, 8), np.float32)
+    join[1, 1, :8] = np.eye(8)  # passes the way up, and not the skip
+
+    @jax.jit
+    def run(inputs):
+        with nn.intercept_methods(stand_in):
+            maps, state = network.apply({"params": {"join": join}}, inputs, mutable="losses")
+        error, observed = inputs.prior + maps - inputs.lesson.targets, inputs.lesson.observed
+        loss = wast.focal_frequency_loss(error[..., None], observed[..., None])
+        return seen["exit_0"], state["losses"]["frequency"][0], loss
+
+    expected = 0
+    for band, highs in enumerate(np.ndindex(2, 2, 2)):  # along latitude, longitude and time
+        part = volume
+        for axis, high in enumerate(highs, 1):
+            partner = part.take(np.arange(part.shape[axis]) ^ 1, axis)
+            part = (part - partner if high else part + partner) / 2
+        expected += max(band, 1) * part
+    ours, sown, loss = run(inputs)
+    close(ours, expected.reshape(ours.shape))
+    assert loss > 0
+    close(sown, 0.001 * loss)
+
+
 def test_stormer_merges_a_token_for_each_frame_with_one_query():
     frames = normal(2, 3, 4, 6, 1)
     ours, w, _ = applied(stormer.Embedding(8, 2, 2), frames)
@@ -351,7 +404,7 @@ def test_met2net_routes_each_loss_to_its_parts_and_averages_once_a_step():
     changed = inputs.lesson._replace(targets=inputs.lesson.targets + ~inputs.lesson.observed)
     gradients, (again, same) = jax.device_get(step(after, inputs._replace(lesson=changed), (0, 1)))
     assert reached(gradients) == {"translator"}
-    assert same == latent
+    assert same == latent > 0
 
     for part in "encoders", "translator":
         trees = before["averages"], variables["params"], after["averages"], again["averages"]

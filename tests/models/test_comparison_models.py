@@ -1,5 +1,7 @@
 """The six comparison models through the interface that all networks share."""
 
+import shutil
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -23,6 +25,7 @@ from jaxtec.workflows.describe import describe
 from jaxtec.workflows.train import train
 
 GRID = Grid.regular(45, 60)
+LEVEL = 2.0  # of the wave, as a forecast of TEC is never negative
 _CODED = {"channels": 2, "coder_layers": 2, "width": 8, "blocks": 1, "mlp_ratio": 1}
 TINY = {
     "simvp": _CODED,
@@ -38,6 +41,7 @@ TINY = {
     "stormer": {"patch": 2, "width": 16, "depth": 1, "heads": 2, "mlp_ratio": 1, "drawn_leads": 2},
     "met2net": _CODED | {"heads": 2},
 }
+SOWN = {"tau": "divergence", "predrnn": "decoupling", "wast": "frequency", "met2net": "latent"}
 
 
 @pytest.mark.parametrize(
@@ -80,7 +84,8 @@ def test_any_field_in_bfloat16_without_a_convolution_primitive(name):
     traced = jax.jit(taught).trace(variables, inputs, jax.random.key(0))
     correction, state = traced.out_info
     assert (correction.shape, correction.dtype) == (inputs.prior.shape, jnp.float32)
-    assert all(loss.dtype == jnp.float32 for loss in jax.tree.leaves(state.get("losses")))
+    losses = {key: (loss.shape, loss.dtype) for key, (loss,) in state.get("losses", {}).items()}
+    assert losses == ({SOWN[name]: ((), jnp.float32)} if name in SOWN else {})
     assert "stablehlo.convolution" not in traced.lower(lowering_platforms=("cpu",)).as_text()
 
 
@@ -101,7 +106,7 @@ def tiny_config(name, **changes):
 def travelling_wave():
     """Four samples with unequal numbers of observed cells."""
     phases = np.arange(4)[:, None] * 1.6 + 0.5 * np.arange(8)
-    wave = np.sin(phases[..., None, None] + np.radians(GRID.lon)) * np.ones(GRID.shape)
+    wave = LEVEL + np.sin(phases[..., None, None] + np.radians(GRID.lon)) * np.ones(GRID.shape)
     maps, targets = np.split(wave.astype(np.float32), 2, 1)
     targets[:, 1] = targets[0, :, 0] = np.nan
     inputs = Inputs(maps, np.ones((4, 4), bool), np.zeros((4, 4, 0)), np.zeros(4), np.ones(4))
@@ -110,11 +115,16 @@ def travelling_wave():
 
 def untrained(config, inputs):
     predictor = Predictor.of(config.to_dict(), WindowShape(4, 4, 4, ()), GRID)
-    scalers = {"tec_mean": 0.0, "tec_deviation": 1.0, "driver_mean": 0.0, "driver_deviation": 1.0}
-    variables = jax.tree.map(np.float32, {"prior": {"mean": 0.0}, "scalers": scalers})
+    scalers = {"tec_mean": LEVEL, "tec_deviation": 1, "driver_mean": 0, "driver_deviation": 1}
+    variables = jax.tree.map(np.float32, {"prior": {"mean": LEVEL}, "scalers": scalers})
     key = jax.random.key(0, impl="rbg")
     variables["network"] = sharding.jit(predictor.init_network)(key, variables, inputs)
     return predictor, initial_state(variables, config.train)
+
+
+def forecast_error(predictor, state, inputs, targets):
+    tec = sharding.jit(predictor.forecast, static_argnums=2)(state.variables, inputs, 4)
+    return np.nanmean((np.asarray(tec) - targets) ** 2)
 
 
 @pytest.mark.parametrize("name", ["stormer", "predrnn"])
@@ -141,32 +151,62 @@ def test_learns_a_travelling_wave(name, quick_compiler):
     for _ in range(100):
         state, loss = step(state, key, Batch(inputs, targets))
         losses.append(float(loss))
+    spread = np.nanmean((targets - LEVEL) ** 2)
     if name == "simvp":  # the one whose loss has no further term
-        assert losses[0] == pytest.approx(np.nanmean(targets**2), rel=1e-4)
-    assert np.mean(losses[-5:]) < 0.3 * np.nanmean(targets**2) < losses[0]
+        assert losses[0] == pytest.approx(spread, rel=1e-4)
+    assert np.mean(losses[-5:]) < 0.3 * spread < losses[0]
+    assert forecast_error(predictor, state, inputs, targets) < 0.3 * spread
+    if predictor.network.least_micro_batch > 1:  # the forecast has used learned statistics
+        learned = jax.tree.leaves(state.variables["network"]["batch_stats"])
+        assert not any(np.isin(leaf, (0, 1)).all() for leaf in learned)
 
 
-def test_stormer_resumes_its_draws_bit_for_bit_and_forecasts(tmp_path, monkeypatch, quick_compiler):
+def test_met2net_learns_a_small_correction_of_a_prior_from_noisy_targets(quick_compiler):
+    config = tiny_config("met2net", **{"model.prior": "last-frame"})
+    inputs, targets = travelling_wave()
+    wave = targets - LEVEL
+    predictor, state = untrained(config, inputs)
+    key, mesh = jax.random.key(0, impl="rbg"), sharding.batch_mesh(1)
+    step, state = make_train_step(predictor, config, 100, mesh), sharding.replicate(state, mesh)
+    truth = inputs.maps[:, -1:] + 0.1 * wave
+    for noise in np.random.default_rng(0).standard_normal((100, *wave.shape), np.float32):
+        state, _ = step(state, key, Batch(inputs, truth + 0.1 * noise))
+    assert forecast_error(predictor, state, inputs, truth) < 0.3 * np.nanmean((0.1 * wave) ** 2)
+
+
+def test_a_new_stormer_refuses_to_ignore_its_prior_and_a_stored_one_still_forecasts(quick_compiler):
+    inputs, changes = travelling_wave().inputs, {"network.zero_head": False}
+    _, state = untrained(tiny_config("stormer", **changes), inputs)
+    config = tiny_config("stormer", **changes, **{"model.prior": "persistence"})
+    with pytest.raises(JaxtecError, match="zero_head=true"):
+        untrained(config, inputs)
+    stored = Predictor.of(config.to_dict(), WindowShape(4, 4, 4, ()), GRID)
+    inputs = inputs._replace(maps=np.tile(inputs.maps, (1, 6, 1, 1)))
+    assert forecast_error(stored, state, inputs, inputs.maps[:, -1:]) < 1e-10
+
+
+@pytest.mark.parametrize("name", ["stormer", "met2net"])  # draws; statistics and averaged weights
+def test_resumes_bit_for_bit_and_forecasts(name, tmp_path, monkeypatch, quick_compiler):
     maps = simulate(24, Grid.regular(30, 60))[0][::2]
     maps.to_netcdf(tmp_path / "maps.nc")
     settings = {"data.maps": str(tmp_path / "maps.nc"), "data.history": 24, "data.horizon": 4}
-    config = tiny_config("stormer", **settings, **{"train.steps": 60, "train.validate_every": 30})
+    config = tiny_config(name, **settings, **{"train.steps": 60, "train.validate_every": 30})
     validate = Trainer._validate
+
+    def copying(trainer):
+        score = validate(trainer)
+        if trainer.step == 30:
+            trainer._save()
+            shutil.copytree(trainer.workdir, tmp_path / "cut")
+        return score
+
+    monkeypatch.setattr(Trainer, "_validate", copying)
     unbroken = train(config, tmp_path / "unbroken", report=False)
     errors = jaxtec.load(tmp_path / "unbroken").forecast(maps[:-2], hours=4).tec - maps
     assert (errors**2).mean() < 0.5 * maps.var()
 
-    def failing(trainer):
-        if trainer.step == 30:
-            score = validate(trainer)
-            trainer._save()
-            raise KeyboardInterrupt(score)
-        return validate(trainer)
-
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Trainer, "_validate", failing)
-        train(config, tmp_path / "cut", report=False)
     resumed = train(config, tmp_path / "cut", report=False)
+    assert resumed.provenance["best_step"] == 60
     jax.tree.map(np.testing.assert_array_equal, resumed.variables, unbroken.variables)
 
 
