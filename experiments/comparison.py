@@ -31,6 +31,7 @@ MODELS = {
 }
 # Every other data and training setting is the same for all models.
 _OWN = ("data.driver_names", "train.loss", "train.driver_dropout")
+_AS_PUBLISHED = ("model.prior", "model.scaling", "train.driver_dropout")
 _ON_PRIOR = {"model.prior": "spectral", "model.scaling": "level"}
 _PUBLISHED_BEST = "pmgc"
 _PRIOR, _SHIPPED = "Spectral prior", "Shipped recipe"
@@ -113,8 +114,8 @@ def plan(experiment: Experiment, arm: str, name: str) -> tuple[Settings, str]:
     sizes = size.networks.get(name, {}) if isinstance(size, Entrants) else {}
     changes |= {f"network.{key}": value for key, value in sizes.items()}
     if arm == "published":
-        paper = experiment.config(spec=f"{name}:paper").model
-        changes |= {"model.prior": paper.prior, "model.scaling": paper.scaling}
+        paper = experiment.config(spec=f"{name}:paper")
+        changes |= {key: paper[key] for key in _AS_PUBLISHED}
     else:
         changes |= _ON_PRIOR
     changes["network.zero_head"] = arm != "published"

@@ -33,6 +33,7 @@ def test_all_models_share_one_budget_and_differ_only_in_their_priors(size):
         as_published = "dual-baseline" if name == "pmgc" else "none"
         assert config.model.prior == ("spectral" if arm == "spectral" else as_published)
         assert config.network.zero_head == (arm == "spectral")
+        assert arm == "spectral" or config.train.driver_dropout == 0
 
 
 def test_a_setting_that_the_rows_would_ignore_is_refused(tmp_path, capsys):
