@@ -39,21 +39,28 @@ def find_maps(paths: Paths) -> tuple[list[MapFile], dict[Path, JaxtecError]]:
 
 
 def require_maps(paths: Paths) -> list[MapFile]:
-    """The map files. Other files are passed over in folders and globs, but not when named."""
+    """The map files, of which there must be one."""
     paths = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
     files, others = find_maps(paths)
+    pass_over(others, paths, bool(files), "maps")
+    return files
+
+
+def pass_over(
+    others: dict[Path, JaxtecError], paths: Iterable[PathLike], found: bool, wanted: str
+) -> None:
+    """Other files are passed over in folders and globs, but not when named or damaged."""
     if damaged := [path for path, why in others.items() if not isinstance(why, NotMapsError)]:
         more = f" Also unreadable: {listed(damaged[1:])}." if damaged[1:] else ""
         raise JaxtecError(f"{others[damaged[0]]}{more}")
     named = {Path(path).expanduser().absolute() for path in paths} if others else set()
     for path, why in others.items():
-        if path in named or not files:
+        if path in named or not found:
             raise why
-    if not files:
-        raise JaxtecError("No maps were given. Give a file, a folder or a glob.")
+    if not found:
+        raise JaxtecError(f"No {wanted} were given. Give a file, a folder or a glob.")
     if others:
-        log.info(f"Passed over what is not maps: {listed([path.name for path in others])}.")
-    return files
+        log.info(f"Passed over what is not {wanted}: {listed([path.name for path in others])}.")
 
 
 def listed(names: Sequence[object], most: int = 3) -> str:

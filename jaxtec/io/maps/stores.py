@@ -23,7 +23,7 @@ from jaxtec.io.maps.products import KINDS, UNKNOWN_CENTRE, Product, own_forecast
 from jaxtec.io.packing import is_packed, read_unpacked
 from jaxtec.io.shell import Shell
 
-_NAMES = {
+NAMES = {
     "time": ("time", "times", "epoch", "epochs", "valid_time", "datetime", "date", "t"),
     "lat": ("lat", "latitude", "lats", "latitudes", "glat", "gdlat", "y"),
     "lon": ("lon", "longitude", "lons", "longitudes", "long", "glon", "x"),
@@ -51,14 +51,29 @@ class _Field:
             stored = self.variable.isel({self.axes[0]: rows}).load().transpose(*self.axes).values
             values = (stored * self.scale).astype(np.float32, order="C")
         sizes = np.abs(values)
-        if (large := sizes >= _FILLS[0]).any():
-            sizes = sizes[large]
-            if ((sizes > _SI_FROM) & (sizes < _HUGE_FILLS_FROM)).any():
-                raise JaxtecError("its values are too large for TECU. Give them the units m-2")
-            fills = np.isin(sizes.astype(float).round(1), _FILLS) | (sizes >= _HUGE_FILLS_FROM)
-            values[large] = np.where(fills, np.nan, values[large])
-        values[values < _LEAST_TECU] = np.nan
+        if (large := sizes > _SI_FROM).any() and (sizes[large] < _HUGE_FILLS_FROM).any():
+            raise JaxtecError("its values are too large for TECU. Give them the units m-2")
+        values[is_fill(values)] = np.nan
         return values
+
+
+def is_fill(tecu: np.ndarray) -> np.ndarray:
+    """Where these values are fills that their file does not declare."""
+    fills = tecu < _LEAST_TECU
+    if (large := tecu >= _FILLS[0]).any():
+        sizes = tecu[large].astype(float)
+        fills[large] = np.isin(sizes.round(1), _FILLS) | (sizes >= _HUGE_FILLS_FROM)
+    return fills
+
+
+def tecu_per(units: str) -> float | None:
+    spelling = re.sub(r"[\s^*{}]", "", units.lower())
+    return next((n for form, n in _TECU_PER_UNIT.items() if re.fullmatch(form, spelling)), None)
+
+
+def whole_seconds(times: np.ndarray) -> np.ndarray:
+    """Fractional days rarely land on the second."""
+    return (times + np.timedelta64(500, "ms")).astype("datetime64[s]")
 
 
 def is_zarr(folder: Path) -> bool:
@@ -135,7 +150,7 @@ def _describe(raw: xr.Dataset) -> tuple[Contents, Fields]:
 
 def _axis_name(raw: xr.Dataset, role: str) -> str:
     """By its CF standard name, or else by the likeliest usual name."""
-    usual = _NAMES[role]
+    usual = NAMES[role]
     vectors = {str(name): v for name, v in raw.variables.items() if v.ndim <= 1}
     ranked = [
         (variable.ndim != 1, usual.index(spelling), name)
@@ -155,9 +170,9 @@ def _map_variables(raw: xr.Dataset, axes: tuple[str, ...]) -> dict[str, str]:
         if len(set(axes)) == 3
         and set(axes) == {d for d, size in variable.sizes.items() if size != 1 or d in axes}
     ]
-    rms = [name for name in maps if name.lower() in _NAMES["rms"]]
+    rms = [name for name in maps if name.lower() in NAMES["rms"]]
     others = [name for name in maps if name not in rms]
-    tec = [name for name in others if name.lower() in _NAMES["tec"]] or others
+    tec = [name for name in others if name.lower() in NAMES["tec"]] or others
     if not tec:
         raise NotMapsError("it has no variable on time, latitude and longitude. Give TEC maps")
     if len(tec) > 1:
@@ -167,9 +182,8 @@ def _map_variables(raw: xr.Dataset, axes: tuple[str, ...]) -> dict[str, str]:
 
 def _scale(variable: xr.DataArray) -> float:
     units = str(variable.attrs.get("units", ""))
-    for pattern, scale in _TECU_PER_UNIT.items():
-        if re.fullmatch(pattern, re.sub(r"[\s^*{}]", "", units.lower())):
-            return scale
+    if scale := tecu_per(units):
+        return scale
     raise JaxtecError(f"{variable.name} is in {units!r}. Give it the units TECU, 0.1 TECU or m-2")
 
 
@@ -179,8 +193,7 @@ def _times(values: np.ndarray) -> np.ndarray:
             "its times are not all dates. Give them units such as 'hours since 2000-01-01' "
             "on the standard calendar"
         )
-    # Fractional days rarely land on the second.
-    times = (values + np.timedelta64(500, "ms")).astype("datetime64[s]")
+    times = whole_seconds(values)
     limits.require_years(times)
     distinct, counts = np.unique(times, return_counts=True)
     if counts.max() > 1:
