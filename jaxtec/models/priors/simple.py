@@ -31,15 +31,18 @@ class Prior:
 
 
 class TrainingMean(Prior):
-    """One number everywhere, for networks that forecast the maps themselves."""
+    """One number for each channel, for networks that forecast the maps themselves."""
 
     def fit(self, examples: Examples) -> Fitted:
-        sums = np.zeros(2)
-        for batch in examples.thinned(512).batches(16):
-            sums += np.nansum(batch.targets, dtype=float), np.isfinite(batch.targets).sum()
+        sums: Any = 0.0
+        for _, targets in examples.thinned(512).batches(16):
+            axes = (0, 1, 2, 3)
+            sums += np.stack([np.nansum(targets, axes, float), np.isfinite(targets).sum(axes)])
         return {"mean": np.asarray(sums[0] / sums[1], np.float32)}
 
-    def __call__(self, fitted: Fitted, inputs: Inputs, hours: int) -> Forecast:
+    def __call__(
+        self, fitted: Fitted, inputs: Inputs, hours: int
+    ) -> Float[Array, "batch lead lat lon *channel"]:
         batch, _, *cells = inputs.maps.shape
         return jnp.full((batch, hours, *cells), fitted["mean"])
 
