@@ -1,6 +1,7 @@
 """UT times and periods, as users type and read them."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from typing import Self
@@ -71,3 +72,13 @@ class Period:
     def __str__(self) -> str:
         ends = (str(time.astype("datetime64[s]")) for time in (self.start, self.end))
         return "..".join(end.removesuffix(":00") for end in ends)
+
+
+def inside(periods: Iterable[Period], times: np.ndarray) -> np.ndarray:
+    """Which of the rising `times` any of the periods holds."""
+    ends = np.array([(period.start, period.end) for period in periods], "datetime64[s]")
+    starts, stops = ends.reshape(-1, 2).T
+    first, stop = np.searchsorted(times, starts), np.searchsorted(times, stops, "right")
+    bounds = np.stack([first, stop])[:, first < stop]
+    opened, closed = (np.bincount(at, minlength=len(times)) for at in bounds)
+    return np.cumsum(opened[: len(times)] - closed[: len(times)]) > 0

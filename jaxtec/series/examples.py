@@ -31,8 +31,8 @@ class Examples:
 
     @classmethod
     def of(cls, series: MapSeries, drivers: xr.Dataset | None, shape: WindowShape) -> Self:
-        """Every origin with its history and its first day ahead; later leads may be missing."""
-        origins = series.origins(shape.history, min(shape.horizon, 24))
+        """Every origin with its history and the leads that the series asks of a window."""
+        origins = series.origins(shape.history, series.least_leads(shape.horizon))
         return cls(series, drivers, shape, origins, np.zeros(len(origins), bool))
 
     def __len__(self) -> int:

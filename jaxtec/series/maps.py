@@ -10,12 +10,12 @@ import xarray as xr
 from jaxtec.errors import JaxtecError
 from jaxtec.grid import Grid, resample
 from jaxtec.series.filling import LONGEST_FILLED_GAP, between, fill_cells
-from jaxtec.times import HOUR, Period
+from jaxtec.times import HOUR, Period, inside
 
-_SCAN_CELLS = 4_000_000
+SCAN_CELLS = 4_000_000
 
 
-def checked_maps(maps: xr.DataArray) -> xr.DataArray:
+def checked_maps(maps: object) -> xr.DataArray:
     """`maps` on (time, lat, lon), oldest first, or an error that says what is wrong with it."""
     axes = ("time", "lat", "lon")
     if not isinstance(maps, xr.DataArray) or not set(maps.dims) == set(axes) <= set(maps.coords):
@@ -50,7 +50,7 @@ class MapSeries:
         times = maps.time.values.astype("datetime64[h]")
         usable = times == maps.time.values
         checksums = np.zeros(len(times), np.uint32)
-        step = max(1, _SCAN_CELLS // (maps.size // len(times)))
+        step = max(1, SCAN_CELLS // (maps.size // len(times)))
         for start in range(0, len(times), step):
             chunk = slice(start, start + step)
             values = maps.variable[chunk].values.astype(np.float32, copy=False)
@@ -65,14 +65,14 @@ class MapSeries:
         return len(self.times)
 
     def within(self, periods: Iterable[Period]) -> Self:
-        return self._keeping(self._inside(periods))
+        return self._keeping(inside(periods, self.times))
 
     def without(self, periods: Iterable[Period]) -> Self:
         periods = list(periods)
         # A period that falls between two epochs removes no map, yet no window may cross it.
         starts = np.sort(np.array([period.start for period in periods], "datetime64[s]"))
         cut = replace(self, stretches=self.stretches + np.searchsorted(starts, self.times, "right"))
-        return cut._keeping(~self._inside(periods))
+        return cut._keeping(~inside(periods, self.times))
 
     def periods(self) -> list[Period]:
         """The first and last epoch of each stretch."""
@@ -86,6 +86,10 @@ class MapSeries:
         last = self.times[np.searchsorted(self.stretches, self.stretches, "right") - 1]
         fits = (self.times - (history - 1) * HOUR >= first) & (self.times + horizon * HOUR <= last)
         return self.times[fits]
+
+    def least_leads(self, horizon: int) -> int:
+        """The leads that a window must have: its first day. Later ones may be missing."""
+        return min(horizon, 24)
 
     def stretch_at(self, origin: np.datetime64) -> np.ndarray:
         """The epochs of the stretch that holds `origin`."""
@@ -124,12 +128,6 @@ class MapSeries:
         targets = np.full((hours, *self.grid.shape), np.nan, np.float32)
         targets[leads - 1] = self._read(self.rows[stretch])
         return np.where(np.isinf(targets), np.nan, targets)
-
-    def _inside(self, periods: Iterable[Period]) -> np.ndarray:
-        inside = np.zeros(len(self), bool)
-        for period in periods:
-            inside |= period.holds(self.times)
-        return inside
 
     def _keeping(self, keep: np.ndarray) -> Self:
         return replace(
