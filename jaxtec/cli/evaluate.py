@@ -22,7 +22,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--drivers", action="append", default=[], metavar="PATH", help="may be repeated")
     add("--start", metavar="DATE", help="the first origin; its history may be earlier")
     add("--end", metavar="DATE", help="the last origin; a date alone includes that whole day")
-    add("--hours", type=int, metavar="N", help="the longest lead (default: 24)")
+    add("--hours", type=int, metavar="N", help="the longest lead (default: 24; fields: all)")
     add("--as-issued", action="store_true", help="one origin a day, from the ending day's last map")
     add("--area-weighted", action="store_true", dest="by_area", help="weight cells by their area")
     add(

@@ -23,7 +23,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--model", metavar="M", help="a work directory, model file or name (default: shipped)")
     add("--drivers", action="append", default=[], metavar="PATH", help="may be repeated")
     add("--origin", metavar="TIME", help="the epoch of the last map to use (default: the newest)")
-    add("--hours", type=int, metavar="N", help="leads (default: 24); IONEX runs on to midnight")
+    add(
+        "--hours",
+        type=int,
+        metavar="N",
+        help="leads (default: 24; fields: all); IONEX runs on to midnight",
+    )
     add("--no-pictures", action="store_false", dest="pictures", help="write no PNG and no GIF")
     add("--json", action="store_true", help="print the files, origin and data age as JSON")
     add_network_arguments(parser)

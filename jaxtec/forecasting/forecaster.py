@@ -14,7 +14,9 @@ from jaxtec.errors import JaxtecError
 from jaxtec.forecasting.request import examples_at
 from jaxtec.grid import Grid, resample
 from jaxtec.models.predictor import Predictor, Variables
+from jaxtec.series.maps import checked_maps
 from jaxtec.series.samples import Inputs, Prediction, WindowShape
+from jaxtec.series.seen import SeenFrames
 from jaxtec.times import HOUR, Period, TimeLike
 
 log = logging.getLogger(__name__)
@@ -33,6 +35,7 @@ class Forecaster:
     seen: tuple[Period, ...] = field(default=(), repr=False)  # fitted or selected on these
     simulated: bool = False
     provenance: dict[str, Any] = field(default_factory=dict, repr=False)
+    seen_frames: tuple[SeenFrames, ...] = field(default=(), repr=False)  # of each run on fields
 
     @property
     def shape(self) -> WindowShape:
@@ -50,7 +53,7 @@ class Forecaster:
 
     def forecast(
         self,
-        maps: xr.DataArray,
+        maps: xr.DataArray | xr.Dataset | np.ndarray,
         drivers: xr.Dataset | None = None,
         origin: TimeLike | None = None,
         hours: int | None = None,
@@ -59,14 +62,17 @@ class Forecaster:
 
         The origin is the epoch of the last map used, by default the newest on a whole hour.
         `hours` is 24 by default, or the model's horizon if that is shorter. A model of another
-        field counts it in frames, and returns `value` and `rms` on (time, channel, y, x).
+        field counts it in frames, by default its whole horizon, also takes a Dataset or a NumPy
+        array, and returns `value` and `rms` on (time, channel, y, x).
         """
-        hours = min(24, self.shape.horizon) if hours is None else hours
-        self._require_reach(hours)
+        if hours is None:
+            hours = self.shape.horizon if self.predictor.fields else min(24, self.shape.horizon)
+        self.require_reach(hours)
         if self.predictor.fields:
             from jaxtec.forecasting.fields import forecast_fields
 
             return forecast_fields(self, maps, drivers, origin, hours)
+        maps = checked_maps(maps)
         examples = examples_at(maps, drivers, origin, self.shape)
         grid, start = examples.series.grid, examples.origins[0]
         if self.predictor.grid not in (None, grid):
@@ -99,9 +105,9 @@ class Forecaster:
 
         Where there are several hosts, all must make the same calls: they share the work.
         """
-        self._require_reach(hours)
+        self.require_reach(hours)
         own = self.predictor.grid or grid
-        if own != grid:
+        if own != grid and not self.predictor.fields:
             grid.require_cover(own)
             own.require_cover(grid)
             there, back = (own.lat, own.lon), (grid.lat, grid.lon)
@@ -123,10 +129,11 @@ class Forecaster:
     def _placed(self) -> dict[jax.sharding.Mesh, Variables]:
         return {}
 
-    def _require_reach(self, hours: int) -> None:
+    def require_reach(self, hours: int) -> None:
         if not isinstance(hours, int | np.integer) or not 1 <= hours <= self.shape.horizon:
+            unit = "frames" if self.predictor.fields else "whole hours"
             raise JaxtecError(
-                f"{self.name} forecasts 1 to {self.shape.horizon} whole hours ahead, not {hours}. "
+                f"{self.name} forecasts 1 to {self.shape.horizon} {unit} ahead, not {hours}. "
                 "Ask for hours in that range, or use a model that reaches further."
             )
 

@@ -17,6 +17,7 @@ from jaxtec.grid import Grid
 from jaxtec.io.paths import replacing
 from jaxtec.models.predictor import Predictor, Variables, hashable
 from jaxtec.series.samples import FieldLayout, WindowShape
+from jaxtec.series.seen import SeenFrames
 from jaxtec.times import Period
 
 FORMAT_VERSION = 1
@@ -30,13 +31,18 @@ class DamagedModelError(JaxtecError):
 def describe(model: Forecaster) -> dict[str, Any]:
     """Everything but the arrays, as JSON values."""
     assert model.predictor.grid is not None
+    fields = model.predictor.fields and asdict(model.predictor.fields)
+    # Beside "fields", in which the first release accepts no further key.
+    axes = {key: fields.pop(key) for key in ("y", "x", "spacing")} if fields else {}
+    runs = [run.as_json() for run in model.seen_frames]
     return {
         "name": model.name,
         "config": model.config,
         "window": asdict(model.shape),
         "grid": asdict(model.predictor.grid),
         "lead_step": model.predictor.lead_step,
-        "fields": model.predictor.fields and asdict(model.predictor.fields),
+        "fields": fields,
+        **({"field_axes": axes, "seen_frames": runs} if fields else {}),
         "seen": [str(period) for period in model.seen],
         "simulated": model.simulated,
         "provenance": model.provenance,
@@ -46,7 +52,12 @@ def describe(model: Forecaster) -> dict[str, Any]:
 def rebuild(description: dict[str, Any], variables: Variables) -> Forecaster:
     shape = WindowShape(**hashable(description["window"]))
     grid = Grid(**hashable(description["grid"]))
-    fields = description.get("fields") and FieldLayout(**hashable(description["fields"]))
+    seen = tuple(map(Period.parse, description["seen"]))
+    runs, fields = tuple(map(SeenFrames.from_json, description.get("seen_frames", ()))), None
+    if layout := description.get("fields"):
+        fields = FieldLayout(**hashable(layout | description.get("field_axes", {})))
+        if "seen_frames" not in description:
+            runs = (SeenFrames(seen, fields.first_frame),)
     return Forecaster(
         name=description["name"],
         predictor=Predictor.of(
@@ -54,9 +65,10 @@ def rebuild(description: dict[str, Any], variables: Variables) -> Forecaster:
         ),
         variables=variables,
         config=description["config"],
-        seen=tuple(map(Period.parse, description["seen"])),
+        seen=seen,
         simulated=description["simulated"],
         provenance=description["provenance"],
+        seen_frames=runs,
     )
 
 

@@ -22,10 +22,19 @@ class FieldLayout:
 
     step_seconds: int
     channels: tuple[str, ...]
-    first_frame: int  # a checksum that tells undated arrays apart; 0 for dated ones
+    first_frame: int  # the checksum of an undated array's first frame; 0 for dated ones
+    # The cells' coordinates: empty if the data has none, and None if the model file has none.
+    y: tuple[float, ...] | None = None
+    x: tuple[float, ...] | None = None
+    spacing: float = 0.0  # the step of a time axis without units, which an hour stands for
+
+    @property
+    def dated(self) -> bool:
+        return not self.first_frame
 
     def __str__(self) -> str:
-        return f"{', '.join(self.channels)} every {self.step_seconds} s"
+        step = f"{self.spacing:g} on their time axis" if self.spacing else f"{self.step_seconds} s"
+        return f"{', '.join(self.channels)} every {step}"
 
 
 class Inputs(NamedTuple):

@@ -10,9 +10,11 @@ from jaxtec import sharding
 from jaxtec.config import settings
 from jaxtec.errors import JaxtecError
 from jaxtec.forecasting.forecaster import Forecaster
+from jaxtec.grid import Grid
 from jaxtec.models.scaling import fit_scalers
 from jaxtec.models.spread import fit_spread
 from jaxtec.series.examples import Examples
+from jaxtec.series.fields import first_difference
 from jaxtec.series.maps import MapSeries
 from jaxtec.times import HOUR
 from jaxtec.verification.fields import error_sums
@@ -51,6 +53,8 @@ def continued(model: Forecaster, source: Forecaster, training: Examples) -> Fore
 
 def require_same_model(model: Forecaster, source: Forecaster) -> None:
     ours, theirs = _structure(model), _structure(source)
+    if model.predictor.fields and _same_cells(ours["the grid"], theirs["the grid"]):
+        del ours["the grid"]
     if differing := [key for key in ours if ours[key] != theirs.get(key)]:
         key = differing[0]
         raise JaxtecError(
@@ -70,8 +74,15 @@ def calibrated(model: Forecaster, validation: Examples) -> Forecaster:
     return replace(model, variables=model.variables | {"spread": spread})
 
 
+def _same_cells(ours: Grid, theirs: Grid | None) -> bool:
+    if theirs is None or ours.shape != theirs.shape:
+        return False
+    axes = (ours.lat, theirs.lat), (ours.lon, theirs.lon)
+    return all(first_difference(*pair) is None for pair in axes)
+
+
 def _structure(model: Forecaster) -> dict[str, Any]:
-    sections = ("model.", "network.", "prior.")
+    sections, fields = ("model.", "network.", "prior."), model.predictor.fields
     return {
         **{
             key: value
@@ -82,5 +93,5 @@ def _structure(model: Forecaster) -> dict[str, Any]:
             f"data.{name}": getattr(model.shape, name) for name in ("history", "context", "horizon")
         },
         "the grid": model.predictor.grid,
-        "the kind of frame": str(model.predictor.fields or "hourly TEC"),
+        "the kind of frame": str(replace(fields, spacing=0.0)) if fields else "hourly TEC",
     }

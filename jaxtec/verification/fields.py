@@ -12,10 +12,10 @@ from jaxtec.verification.contenders import PERSISTENCE
 _BATCH = 16
 
 
-def error_sums(model: Forecaster, examples: Examples) -> np.ndarray:
+def error_sums(model: Forecaster, examples: Examples, batch_size: int | None = None) -> np.ndarray:
     """Observed cells, absolute errors and squared errors: (3, lead, channel)."""
     sums: Any = 0.0
-    for inputs, targets in examples.batches(_BATCH):
+    for inputs, targets in examples.batches(batch_size or _BATCH):
         forecast = model.predict(inputs, examples.series.grid, examples.shape.horizon).tec
         observed = np.isfinite(targets)
         error = np.where(observed, forecast - targets, 0)
@@ -23,18 +23,26 @@ def error_sums(model: Forecaster, examples: Examples) -> np.ndarray:
     return sums
 
 
-def summarise_fields(sums: Mapping[str, np.ndarray], examples: Examples) -> dict[str, Any]:
+def summarise_fields(
+    sums: Mapping[str, np.ndarray], examples: Examples, reference: str = PERSISTENCE
+) -> dict[str, Any]:
     """The contents of `metrics.json`, from each model's `error_sums`."""
-    reference, channels = sums[PERSISTENCE], examples.series.source.channel.values.tolist()
+    channels = examples.series.source.channel.values.tolist()
     frame = len(channels) * int(np.prod(examples.series.grid.shape))
 
     def scores(own: np.ndarray, *index: Any) -> dict[str, float | None]:
-        (count, size, square), (_, _, persistence) = (
-            part[:, *index].reshape(3, -1).sum(1).tolist() for part in (own, reference)
+        (count, size, square), (_, _, persistence), (_, _, rival) = (
+            part[:, *index].reshape(3, -1).sum(1).tolist()
+            for part in (own, sums[PERSISTENCE], sums[reference])
         )
-        mae, mse = size / max(count, 1), square / max(count, 1)
-        skill = 1 - (square / persistence) ** 0.5 if persistence else None
-        return {"rmse": mse**0.5, "mae": mae, "mse": mse, "skill": skill}
+        mae, mse, rival = (total / max(count, 1) for total in (size, square, rival))
+        return {
+            "rmse": mse**0.5,
+            "mae": mae,
+            "mse": mse,
+            "skill": 1 - (square / persistence) ** 0.5 if persistence else None,
+            "rmse_difference": mse**0.5 - rival**0.5,
+        }
 
     models = {}
     for name, own in sums.items():
@@ -45,4 +53,4 @@ def summarise_fields(sums: Mapping[str, np.ndarray], examples: Examples) -> dict
             "by_channel": {label: scores(own, ..., at) for at, label in enumerate(channels)},
         }
     samples = {"origins": len(examples), "leads": examples.shape.horizon, "channels": channels}
-    return {"samples": samples, "models": models}
+    return {"samples": samples, "reference": reference, "models": models}

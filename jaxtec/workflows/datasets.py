@@ -18,11 +18,11 @@ from jaxtec.io.fields import open_fields
 from jaxtec.io.maps import open_archive
 from jaxtec.series import splits
 from jaxtec.series.drivers import known_at
-from jaxtec.series.fields import FieldSeries
+from jaxtec.series.fields import FieldSeries, step_of
 from jaxtec.series.maps import MapSeries
 from jaxtec.series.simulation import simulate
 from jaxtec.series.splits import PARTS, Split
-from jaxtec.times import Period, parse_time
+from jaxtec.times import Period, inside, parse_time
 
 log = logging.getLogger(__name__)
 
@@ -54,8 +54,10 @@ def load_dataset(config: ConfigDict) -> Dataset:
     paths = [item for part in PARTS for item in items(data[part]) if not is_period(item)]
     paths += items(data.maps)
     if paths:
-        series = _fields(paths, data) if data.kind == "fields" else _maps(paths)
+        series = _fields(paths, data, _wanted(data)) if data.kind == "fields" else _maps(paths)
         drivers = open_drivers(items(data.drivers)) if items(data.drivers) else None
+        if isinstance(series, FieldSeries):
+            series.require_dates_for(drivers)
         simulated = bool(series.source.attrs.get("simulated"))
     elif data.drivers or data.kind == "fields":
         why = "data.drivers is set" if data.drivers else "Only TEC can be simulated"
@@ -113,8 +115,19 @@ def _maps(paths: list[str]) -> MapSeries:
     return MapSeries.of(archive.maps, archive.closing)
 
 
-def _fields(paths: list[str], data: ConfigDict) -> FieldSeries:
-    return FieldSeries.of_fields(open_fields(paths, data.variables), data.padding)
+def _fields(paths: list[str], data: ConfigDict, wanted: Sequence[Period] = ()) -> FieldSeries:
+    fields = open_fields(paths, data.variables)
+    step, used = step_of(fields), inside(wanted, fields.time.values)
+    if used.any() and fields.attrs["dated"]:
+        fields = fields[used]
+    return FieldSeries.of_fields(fields, data.padding, step)
+
+
+def _wanted(data: ConfigDict) -> list[Period]:
+    """The periods of the parts, if they are all that a run uses."""
+    named = [item for part in PARTS for item in items(data[part])]
+    complete = all(items(data[part]) for part in PARTS) and all(map(is_period, named))
+    return list(map(Period.parse, named)) if complete else []
 
 
 def _split(series: MapSeries, data: ConfigDict) -> Split:

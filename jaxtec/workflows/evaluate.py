@@ -56,9 +56,12 @@ def evaluate(
     known = open_drivers(drivers) if drivers else None
     loaded = [model for model in opened.values() if isinstance(model, Forecaster)]
     if any(model.predictor.fields for model in loaded):
-        if as_issued or by_area or len(loaded) < len(opened):
-            raise JaxtecError("--as-issued, --area-weighted and IONEX predictions need TEC models.")
-        return evaluate_fields(maps, Path(out).expanduser(), loaded, known, period, hours)
+        if as_issued or by_area or dst_at != "target" or len(loaded) < len(opened):
+            raise JaxtecError(
+                "--as-issued, --area-weighted, --dst-at and IONEX predictions need TEC models."
+            )
+        folder = Path(out).expanduser()
+        return evaluate_fields(maps, folder, loaded, known, period, hours, reference, batch_size)
     contenders = lineup(
         replace(Contender.of(model), source="" if spec in _BUILT_IN else spec)
         for spec, model in opened.items()

@@ -102,11 +102,16 @@ def _planned(
     step = int(np.gcd(step, source.predictor.lead_step)) if source else step
     seen = [period for part in PARTS[:2] for period in dataset.split[part].periods()]
     seen = sorted({*seen, *selection_periods(config.data.driver_names)})
+    seen = [] if dataset.simulated else seen
+    runs = (training.record(seen),) if isinstance(training, FieldSeries) and seen else ()
+    # Made-up times mean nothing in another array.
+    dated = all(each.dated for each in (fields, source and source.predictor.fields) if each)
     model = Forecaster(
         name=config.name,
         predictor=Predictor.of(record, shape, training.grid, step, fields),
         config=record,
-        seen=(*(source.seen if source else ()), *(() if dataset.simulated else seen)),
+        seen=(*(source.seen if source and dated else ()), *seen),
+        seen_frames=(*(source.seen_frames if source else ()), *runs),
         simulated=dataset.simulated,
         provenance={
             "jaxtec": __version__,
@@ -160,10 +165,10 @@ def _require_windows(part: str, examples: Examples) -> None:
         unit = (
             "frames without a" if isinstance(examples.series, FieldSeries) else "h without a long"
         )
+        needed = shape.history + examples.series.least_leads(shape.horizon)
         longest = max(periods, key=lambda period: period.end - period.start, default=None)
         raise JaxtecError(
-            f"The {part} split has no windows: one needs {shape.history + min(shape.horizon, 24)} "
-            f"{unit} gap, and "
+            f"The {part} split has no windows: one needs {needed} {unit} gap, and "
             f"{f'its longest stretch is {longest}' if longest else 'it has no maps'}. Add maps, "
             f"or give it more days with --config.data.{part}=START..END or --config.data.shares."
         )

@@ -61,13 +61,19 @@ def test_report(model: Forecaster, dataset: Dataset, workdir: Path) -> str:
         why = " No later step beat it on the validation split." if steps and not best else ""
         lines.append(f"Best checkpoint: step {best} of {steps}.{why}")
     test = dataset.split["test"]
-    if isinstance(test, FieldSeries):
+    unseen = test.unseen(model.seen_frames) if isinstance(test, FieldSeries) else None
+    if not Examples.of(test.without(model.seen) if unseen is None else unseen, None, model.shape):
+        note = "No test scores: train.init_from or the driver list has seen the test split's maps."
+        with replacing(workdir / "metrics.json") as partial:
+            partial.write_text(json.dumps({"models": {}, "notes": [note]}))
+        lines.append(note)
+    elif isinstance(test, FieldSeries):
         own = [model.prior_only()] if model.predictor.network else []
         lines += [
             "Test scores:",
             score_table(compare_fields([model, *own], test, dataset.drivers, workdir)),
         ]
-    elif Examples.of(test.without(model.seen), None, model.shape):
+    else:
         curves = workdir / "log.jsonl"
         rows = curves.read_text().splitlines() if curves.exists() else []
         metrics = compare(
@@ -79,11 +85,6 @@ def test_report(model: Forecaster, dataset: Dataset, workdir: Path) -> str:
             curves={model.name: list(map(json.loads, rows))} if rows else None,
         )
         lines += ["Test scores:", score_table(metrics), f"Report: {workdir / 'report.html'}"]
-    else:
-        note = "No test scores: train.init_from or the driver list has seen the test split's maps."
-        with replacing(workdir / "metrics.json") as partial:
-            partial.write_text(json.dumps({"models": {}, "notes": [note]}))
-        lines.append(note)
     lines.append(f"Model: {workdir / FILE_NAME}")
     if dataset.simulated:
         lines.append(f"All of this is from SIMULATED data. {_REAL_DATA}")

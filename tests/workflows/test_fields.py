@@ -87,9 +87,11 @@ def test_weatherbench_follows_its_years_and_pads_as_on_the_earth(tmp_path):
         }
         t2m = xr.DataArray(280 + waves(48, 1, 32, 64)[:, 0], axes, name="t2m")
         t2m.to_netcdf(tmp_path / f"2m_temperature_{year}_5.625deg.nc")
+    (tmp_path / "2m_temperature_5.625deg.zip").write_bytes(b"PK\x03\x04")
     split = load_dataset(load_config("weatherbench", {"data.maps": str(tmp_path)})).split
     assert [len(part) for part in split.values()] == [6 * 48, 48, 2 * 48]
     assert split["train"].grid.wraps
+    assert len(split["train"].source) == 9 * 48  # 2009 is never read
     metrics = trained("weatherbench", tmp_path / "*.nc", tmp_path / "run", PRIOR_ONLY)
     assert metrics["samples"] == {"origins": 2 * 25, "leads": 12, "channels": ["t2m"]}
     assert metrics["models"]["weatherbench"]["overall"]["mse"] < 0.01  # K^2; the noise is 0.0025
@@ -113,11 +115,17 @@ def test_taxibj_windows_are_scored_on_the_published_test_set_summed_over_a_frame
 def test_taxibj_flows_lose_their_incomplete_days_and_keep_the_last_four_weeks_for_testing(tmp_path):
     days = np.datetime64("2016-03-01") + np.arange(40).astype("m8[D]")
     dates = [f"{day.item():%Y%m%d}{slot:02}" for day in days for slot in range(1, 49)][1:]
+    dates.remove("2016040105")
+    (tmp_path / "BJ_Holiday.txt").write_text("20160101\n")
+    with h5py.File(tmp_path / "BJ_Meteorology.h5", "w") as file:
+        file["date"], file["Weather"] = np.array(dates, "S10"), np.zeros((len(dates), 17))
     with h5py.File(tmp_path / "BJ16_M32x32_T30_InOut.h5", "w") as file:
         file["date"], file["data"] = np.array(dates, "S10"), np.full((len(dates), 2, 4, 4), 646.0)
     split = load_dataset(load_config("taxibj", {"data.maps": str(tmp_path)})).split
     assert str(split["train"].times[0]) == "2016-03-02T00:00:00"
     assert len(split["test"]) == 28 * 48
+    with pytest.raises(JaxtecError, match=r"BJ_Meteorology\.h5.*no variable"):
+        open_fields(sorted(tmp_path.glob("*.h5")))
     targets = Examples.of(split["test"], None, WindowShape(4, 4, 4)).batch([0]).targets
     np.testing.assert_array_equal(targets, np.full((1, 4, 4, 4, 2), 0.5))
 
