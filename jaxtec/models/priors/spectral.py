@@ -7,6 +7,7 @@ import numpy as np
 
 from jaxtec.models.priors import waves
 from jaxtec.models.priors.simple import Fitted, Forecast, Prior
+from jaxtec.ops.lanes import across_lanes
 from jaxtec.series.examples import Examples
 from jaxtec.series.samples import Array, Inputs
 
@@ -39,11 +40,15 @@ class SpectralPrior(Prior):
         batch, _, rows, columns = inputs.maps.shape
         count, _, _, history, _ = weights.shape
         forward, inverse = waves.fourier_basis(columns, count)
-        maps = self._banded(inputs.maps[:, -history:])
-        past = jnp.einsum("btnrc,pck->knbrpt", maps, forward, precision="highest")
-        future = waves.complex_product(past.reshape(count, self.bands, -1, 2 * history), weights)
-        future = future.reshape(*past.shape[:-1], hours)
-        tec = jnp.einsum("knbrpl,pck->blnrc", future, inverse, precision="highest")
+
+        def forecast(maps: Array) -> Array:
+            past = jnp.einsum("btnrc,pck->knbrpt", maps, forward, precision="highest")
+            future = waves.complex_product(past.reshape(count, self.bands, -1, 2, history), weights)
+            future = future.reshape(*past.shape[:-1], hours)
+            return jnp.einsum("knbrpl,pck->blnrc", future, inverse, precision="highest")
+
+        maps = self._banded(jnp.asarray(inputs.maps[:, -history:]))
+        tec = across_lanes(forecast, maps, axis=3)
         return tec.reshape(batch, hours, -1, columns)[:, :, :rows]
 
     def _banded(self, maps: Array) -> Array:

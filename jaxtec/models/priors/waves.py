@@ -23,12 +23,14 @@ def fourier_basis(columns: int, waves: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def complex_product(
-    past: Float[Array, "*group row parts"], weights: Float[Array, "*group part time lead"]
+    past: Float[Array, "*group row 2 time"], weights: Float[Array, "*group 2 time lead"]
 ) -> Float[Array, "*group row 2 lead"]:
-    """Real parts, then imaginary ones, times complex weights, as one real product."""
-    real, imaginary = weights[..., 0, :, :], weights[..., 1, :, :]
-    matrix = jnp.block([[real, imaginary], [-imaginary, real]])
-    return jnp.matmul(past, matrix, precision="highest").reshape(*past.shape[:-1], 2, -1)
+    """A product of complex matrices as one real product, which leaves the weights in place."""
+    *group, _, time, leads = weights.shape
+    rows = jnp.stack([past * np.array([[1], [-1]], np.float32), past[..., ::-1, :]], -3)
+    matrix = weights.reshape(*group, 2 * time, leads)
+    product = jnp.matmul(rows.reshape(*group, -1, 2 * time), matrix, precision="highest")
+    return product.reshape(*past.shape[:-1], leads)
 
 
 def real_parts(weights: np.ndarray) -> np.ndarray:

@@ -45,9 +45,8 @@ def forecast(
     """Anomalies in the week's unit: a trusting forecast, and one wary of the newest maps."""
     days, count = weights.shape[:2]
     rows, columns = week.usual.shape[1:]
-    past = regressors(week, count).reshape(count, rows, -1)
     joined = jnp.moveaxis(weights, 0, -2).reshape(count, 2, REGRESSORS, -1)
-    future = waves.complex_product(past, joined)
+    future = waves.complex_product(regressors(week, count), joined)
     maps = jnp.einsum("krpl,pck->lrc", future, waves.fourier_basis(columns, count)[1])
     return maps.reshape(days, 2, 24, rows, columns)
 
