@@ -59,12 +59,17 @@ def _run(command: str, folder: Path, cache_folder: Path) -> None:
     result = subprocess.run(
         [sys.executable, "-m", "jaxtec", *command.format(out=out).split()],
         cwd=folder,
-        env=os.environ | {"JAXTEC_CACHE": str(cache_folder)},
+        env=_users_environment() | {"JAXTEC_CACHE": str(cache_folder)},
         capture_output=True,
         text=True,
     )
     if result.returncode:
         raise RuntimeError(f"jaxtec {command} failed:\n{result.stderr}")
+
+
+def _users_environment() -> dict[str, str]:
+    """Without the setting that the suite has restarted itself with."""
+    return {name: value for name, value in os.environ.items() if name != "GLIBC_TUNABLES"}
 
 
 def _programs(cache_folder: Path) -> int:

@@ -12,6 +12,7 @@ from benchmarks.subjects import Program, Subject
 from benchmarks.tables import table
 from benchmarks.timing import seconds
 from jaxtec import sharding
+from jaxtec.heap import restart_on_huge_pages
 
 _CALLS = 5
 _KINDS = ("matrix_products", "reductions", "other_loops")
@@ -75,4 +76,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
+    restart_on_huge_pages("benchmarks")
     main()

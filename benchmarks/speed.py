@@ -17,6 +17,7 @@ from benchmarks import machine
 from benchmarks.tables import cell, table
 from benchmarks.timing import Case, Options, Row, measure
 from jaxtec import sharding
+from jaxtec.heap import restart_on_huge_pages
 from jaxtec.io.paths import replacing
 
 # Each is a module of this package with `cases(options: Options) -> Iterable[Case]`.
@@ -131,4 +132,5 @@ def _parser() -> argparse.ArgumentParser:
 
 
 if __name__ == "__main__":
+    restart_on_huge_pages("benchmarks")  # as `jaxtec train` does; the peers gain too
     sys.exit(main())

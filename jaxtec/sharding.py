@@ -1,9 +1,7 @@
 """How JAX is started, and how batches are spread over devices."""
 
-import ctypes
 import math
 import os
-import platform
 import sys
 from collections.abc import Callable
 from contextlib import suppress
@@ -15,13 +13,12 @@ from jax.experimental.multihost_utils import process_allgather
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jaxtec.errors import JaxtecError
+from jaxtec.heap import keep_freed_memory
 from jaxtec.io.paths import cache_folder
 
 BATCH_AXIS, LANE_AXIS = "batch", "lane"
 _COMPILED_PROGRAMS_BYTES = 2**30
 _MOST_CPU_DEVICES = 4  # each holds a copy of the weights and the optimiser's state
-_LARGEST_KEPT_BYTES = 400 * 2**20
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8  # from malloc.h
 # By default, a device that has waited 40 s for another aborts the process, as after Ctrl-Z.
 _PATIENCE = (
     "--xla_cpu_collective_call_warn_stuck_timeout_seconds=604800 "
@@ -39,7 +36,7 @@ _CPU_OPTIONS = {
 def configure() -> None:
     """Sets the process up for speed. Call it before JAX computes anything."""
     _keep_compiled_programs()
-    _keep_freed_memory()
+    keep_freed_memory()
     _split_cpu()
 
 
@@ -51,24 +48,6 @@ def _keep_compiled_programs() -> None:
         jax.config.update("jax_compilation_cache_dir", str(folder))
         jax.config.update("jax_compilation_cache_max_size", _COMPILED_PROGRAMS_BYTES)
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
-
-
-def _keep_freed_memory() -> None:
-    """XLA allocates its scratch space for every call, and glibc would hand it back each time.
-
-    Faulting those pages in again takes up to a third of a training step. The heap fragments
-    into about six copies for each device, so only blocks that the machine can spare are kept.
-    """
-    if platform.libc_ver()[0] != "glibc" or "MALLOC_MMAP_THRESHOLD_" in os.environ:
-        return
-    mallopt, copies = ctypes.CDLL(None).mallopt, 6 * _cpu_devices()
-    spare = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 5
-    largest = min(spare // copies, _LARGEST_KEPT_BYTES)
-    if mallopt(_M_MMAP_THRESHOLD, largest):
-        mallopt(_M_TRIM_THRESHOLD, -1)
-        mallopt(_M_ARENA_MAX, 1)  # the other arenas cannot hold large blocks
-        with suppress(MemoryError):  # NumPy asks for huge pages, and the heap keeps the request
-            [np.empty(largest // 2, np.uint8) for _ in range(2 * copies)]
 
 
 def _cpu_devices() -> int:

@@ -24,6 +24,10 @@ COMMANDS = {
 
 def program() -> None:
     """The command as a process of its own."""
+    if sys.argv[1:2] in (["train"], ["evaluate"]):  # the others end too soon to gain
+        from jaxtec.heap import restart_on_huge_pages
+
+        restart_on_huge_pages("jaxtec")
     # Importing JAX and xarray, and leaving again, otherwise spends 0.4 s looking for garbage.
     gc.set_threshold(100_000)
     code = main()
@@ -80,7 +84,7 @@ def _explained(error: Exception) -> str | None:
         )
     if isinstance(error, MemoryError) or str(error).startswith("RESOURCE_EXHAUSTED"):  # XLA's
         return (
-            "Out of memory. In training, lower --config.train.micro_batch and run the command "
-            "again; otherwise use a smaller model or grid."
+            "Out of memory. In training, lower --config.train.micro_batch (not below 4 samples "
+            "with BatchNorm) and run the command again; otherwise use a smaller model or grid."
         )
     return None
