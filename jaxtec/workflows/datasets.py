@@ -4,14 +4,16 @@ import hashlib
 import logging
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import xarray as xr
 from ml_collections import ConfigDict
 
 from jaxtec.errors import JaxtecError, unknown_choice
+from jaxtec.forecasting.fields import series_for
 from jaxtec.io.drivers import open_drivers
 from jaxtec.io.drivers.catalogue import CATALOGUE
 from jaxtec.io.fields import open_fields
@@ -23,6 +25,9 @@ from jaxtec.series.maps import MapSeries
 from jaxtec.series.simulation import simulate
 from jaxtec.series.splits import PARTS, Split
 from jaxtec.times import Period, inside, parse_time
+
+if TYPE_CHECKING:
+    from jaxtec.forecasting.forecaster import Forecaster
 
 log = logging.getLogger(__name__)
 
@@ -49,12 +54,14 @@ class Dataset:
         return digests
 
 
-def load_dataset(config: ConfigDict) -> Dataset:
+def load_dataset(config: ConfigDict, continued: "Forecaster | None" = None) -> Dataset:
+    """`continued` is the model, if any, whose training goes on with this data."""
     data = config.data
     paths = [item for part in PARTS for item in items(data[part]) if not is_period(item)]
     paths += items(data.maps)
     if paths:
-        series = _fields(paths, data, _wanted(data)) if data.kind == "fields" else _maps(paths)
+        fields = data.kind == "fields"
+        series = _fields(paths, data, _wanted(data), continued) if fields else _maps(paths)
         drivers = open_drivers(items(data.drivers)) if items(data.drivers) else None
         if isinstance(series, FieldSeries):
             series.require_dates_for(drivers)
@@ -115,8 +122,17 @@ def _maps(paths: list[str]) -> MapSeries:
     return MapSeries.of(archive.maps, archive.closing)
 
 
-def _fields(paths: list[str], data: ConfigDict, wanted: Sequence[Period] = ()) -> FieldSeries:
+def _fields(
+    paths: list[str],
+    data: ConfigDict,
+    wanted: Sequence[Period] = (),
+    continued: "Forecaster | None" = None,
+) -> FieldSeries:
     fields = open_fields(paths, data.variables)
+    if continued and (layout := continued.predictor.fields) and layout.y is None:
+        # A model file without coordinates keeps its own way of reading seams and axes.
+        series = series_for(continued, fields)
+        return replace(series, layout=replace(series.layout, y=None, x=None))
     step, used = step_of(fields), inside(wanted, fields.time.values)
     if used.any() and fields.attrs["dated"]:
         fields = fields[used]

@@ -2,6 +2,7 @@
 
 import json
 import logging
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -64,8 +65,8 @@ def train(
     """
     check(config)
     sharding.configure()
-    dataset = dataset or load_dataset(config)
     source = load(config.train.init_from) if config.train.init_from else None
+    dataset = dataset or load_dataset(config, _fields_model_in(workdir, config) or source)
     wanted = source.shape.drivers if source else driver_names(config.data.driver_names)
     model = _planned(config, dataset, wanted, source)
     examples = {
@@ -88,6 +89,20 @@ def train(
         if sharding.is_main_host() and summary:
             print(summary)
     return model
+
+
+def _fields_model_in(workdir: PathLike | None, config: ConfigDict) -> Forecaster | None:
+    if not workdir or config.data.kind != "fields":
+        return None
+    folder = Path(workdir).expanduser()
+    with suppress(JaxtecError):  # resuming says what is wrong
+        if (folder / FILE_NAME).is_file():
+            return read_model(folder / FILE_NAME)
+        if (folder / "checkpoints").is_dir():
+            from jaxtec.forecasting.checkpoints import restore  # Orbax is slow to import
+
+            return checkpoint.best if (checkpoint := restore(folder)) else None
+    return None
 
 
 def _planned(

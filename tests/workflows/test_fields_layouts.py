@@ -263,3 +263,12 @@ def test_models_of_the_first_release_keep_their_forecasts_and_scores(name, tmp_p
     np.testing.assert_allclose(model.forecast(data).value[-1], expected, atol=1e-5)
     assert not model.predictor.grid.wraps
     assert scored(data, tmp_path, path)["samples"]["origins"] == 9 - 3
+
+
+@pytest.mark.parametrize("name", first_release_data())
+def test_models_of_the_first_release_go_on_training(name, tmp_path):
+    (data, settings), path = first_release_data()[name], STORED / f"{name}.safetensors"
+    expected = json.loads((STORED / "expected.json").read_text())[name]
+    for _begun_then_resumed in range(2):
+        model = fitted(data, tmp_path, train_init_from=str(path), **settings)
+        np.testing.assert_allclose(model.forecast(data).value[-1], expected, atol=1e-5)
