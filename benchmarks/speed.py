@@ -26,6 +26,7 @@ GROUPS = [
     "pmgc",
     "operations",
     "efficiency",
+    "training",
     "commands",
     "reading",
     "study",
