@@ -10,7 +10,6 @@ from typing import Any, Self
 
 import jax
 import numpy as np
-import optax
 from ml_collections import ConfigDict
 
 from benchmarks.timing import seconds
@@ -26,7 +25,7 @@ from jaxtec.series.examples import Batch, Examples
 from jaxtec.series.fields import FieldSeries
 from jaxtec.series.maps import MapSeries
 from jaxtec.series.simulation import simulate
-from jaxtec.training.state import initial_state
+from jaxtec.training.state import initial_state, stored
 from jaxtec.training.step import make_train_step
 from jaxtec.windows import training_batches
 from jaxtec.workflows.datasets import driver_names
@@ -72,8 +71,8 @@ class TrainingStep(Program):
 
     def first_gradients(self) -> Any:
         """Takes the first step, and reads its clipped gradients back from the optimiser."""
-        moments = optax.tree_utils.tree_get(self()[0].optimizer, "mu")
-        return jax.tree.map(lambda leaf: np.asarray(leaf) / _ADAM_FIRST_SHARE, moments)
+        moments = stored(sharding.to_host(self()[0]))["mu"]
+        return jax.tree.map(lambda leaf: leaf / _ADAM_FIRST_SHARE, moments)
 
 
 @dataclass(frozen=True, eq=False)

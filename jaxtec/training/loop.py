@@ -150,7 +150,7 @@ class Trainer:
             )
 
     def _save(self) -> None:
-        state = sharding.to_host(stored(self.state))
+        state = stored(sharding.to_host(self.state))
         largest = np.max([np.abs(leaf).max(initial=0) for leaf in jax.tree.leaves(state)])
         self._require_finite("loss's gradient", float(largest), self.step)
         self.progress.log_length = self.curves.length()

@@ -9,12 +9,15 @@ from ml_collections import ConfigDict
 
 from jaxtec.models.predictor import Variables
 from jaxtec.series.samples import Array
+from jaxtec.training.bundles import bundled, unbundled
+
+_MOMENTS = ("mu", "nu")
 
 
 class TrainState(NamedTuple):
     step: Array
     variables: Variables
-    optimizer: Any
+    optimizer: Any  # of the `bundled` parameters
 
 
 def make_optimizer(settings: ConfigDict, steps: int) -> optax.GradientTransformation:
@@ -34,7 +37,8 @@ def make_optimizer(settings: ConfigDict, steps: int) -> optax.GradientTransforma
 
 def initial_state(variables: Variables, settings: ConfigDict, step: int = 0) -> TrainState:
     """A state on the host, with the optimiser's moments at zero and its counters at `step`."""
-    shapes = jax.eval_shape(make_optimizer(settings, 1).init, variables["network"]["params"])
+    start = make_optimizer(settings, 1).init
+    shapes = jax.eval_shape(lambda tree: start(bundled(tree)), variables["network"]["params"])
     optimizer = jax.tree.map(
         lambda leaf: np.full(leaf.shape, step if leaf.dtype.kind == "i" else 0, leaf.dtype), shapes
     )
@@ -43,10 +47,14 @@ def initial_state(variables: Variables, settings: ConfigDict, step: int = 0) -> 
 
 def stored(state: TrainState) -> dict[str, Any]:
     """What a checkpoint holds, by names that do not depend on how Optax nests its state."""
-    moments = {name: optax.tree_utils.tree_get(state.optimizer, name) for name in ("mu", "nu")}
-    return {"network": state.variables["network"], **moments}
+    network = state.variables["network"]
+    return {"network": network} | {
+        name: unbundled(optax.tree_utils.tree_get(state.optimizer, name), network["params"])
+        for name in _MOMENTS
+    }
 
 
 def restored(state: TrainState, arrays: dict[str, Any]) -> TrainState:
-    optimizer = optax.tree_utils.tree_set(state.optimizer, mu=arrays["mu"], nu=arrays["nu"])
+    moments = {name: bundled(arrays[name]) for name in _MOMENTS}
+    optimizer = optax.tree_utils.tree_set(state.optimizer, **moments)
     return TrainState(state.step, state.variables | {"network": arrays["network"]}, optimizer)

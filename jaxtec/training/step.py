@@ -15,6 +15,7 @@ from jaxtec import sharding
 from jaxtec.models.predictor import Predictor, Variables
 from jaxtec.series.examples import Batch
 from jaxtec.series.samples import Array
+from jaxtec.training.bundles import bundled, unbundled
 from jaxtec.training.losses import masked_sum
 from jaxtec.training.state import TrainState, make_optimizer
 
@@ -65,9 +66,9 @@ def make_train_step(
             (loss, state), gradients = jax.value_and_grad(loss_of, has_aux=True)(
                 parameters, state, *keyed
             )
-            return (jax.tree.map(jnp.add, totals, (loss, gradients)), state), None
+            return (jax.tree.map(jnp.add, totals, (loss, bundled(gradients))), state), None
 
-        zeros = jax.tree.map(jnp.zeros_like, (jnp.zeros(()), parameters))
+        zeros = jax.tree.map(jnp.zeros_like, (jnp.zeros(()), jax.eval_shape(bundled, parameters)))
         (totals, state), _ = lax.scan(accumulate, (zeros, state), _dealt((batch, keys), size))
         return lax.psum(totals, mesh.axis_names), lax.pmean(state, sharding.BATCH_AXIS)
 
@@ -79,8 +80,9 @@ def make_train_step(
             (state.variables, noise_key, observed, state.step / steps), batch
         )
         parameters = state.variables["network"]["params"]
-        updates, optimizer_state = optimizer.update(gradients, state.optimizer, parameters)
-        network["params"] = optax.apply_updates(parameters, updates)
+        bundles = bundled(parameters)
+        updates, optimizer_state = optimizer.update(gradients, state.optimizer, bundles)
+        network["params"] = unbundled(optax.apply_updates(bundles, updates), parameters)
         variables = state.variables | {"network": network}
         return TrainState(state.step + 1, variables, optimizer_state), loss
 
