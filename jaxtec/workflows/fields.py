@@ -127,13 +127,14 @@ def field_table(metrics: Mapping[str, Any]) -> str:
         "{origins} origins; leads to {leads} frames".format(**metrics["samples"]),
         f"{'model':<{width}}"
         + "".join(f"{key:>11}" for key in (*keys, "skill"))
-        + f"  rmse - {metrics['reference']}'s",
+        + f"  rmse minus {metrics['reference']}'s",
     ]
     for name, model in metrics["models"].items():
         scores = model["overall"]
         skill = "-" if scores["skill"] is None else f"{100 * scores['skill']:z.1f} %"
         cells = "".join(f"{scores[key]:>11.5g}" for key in keys)
-        lines.append(f"{name:<{width}}{cells}{skill:>11}{scores['rmse_difference']:>+13.5g}")
+        lead = "" if name == metrics["reference"] else f"{scores['rmse_difference']:>+13.5g}"
+        lines.append(f"{name:<{width}}{cells}{skill:>11}{lead}")
     return "\n".join([*lines, *metrics["notes"]])
 
 

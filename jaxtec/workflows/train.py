@@ -184,8 +184,9 @@ def _require_windows(part: str, examples: Examples) -> None:
         longest = max(periods, key=lambda period: period.end - period.start, default=None)
         raise JaxtecError(
             f"The {part} split has no windows: one needs {needed} {unit} gap, and "
-            f"{f'its longest stretch is {longest}' if longest else 'it has no maps'}. Add maps, "
-            f"or give it more days with --config.data.{part}=START..END or --config.data.shares."
+            f"{f'its longest stretch is {longest}' if longest else 'it has no maps'}. Add maps "
+            "until all three splits have that much, or move days to this one with "
+            f"--config.data.{part}=START..END or --config.data.shares."
         )
 
 

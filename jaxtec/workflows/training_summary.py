@@ -38,6 +38,12 @@ def announce(
         log.info(f"Frames: {fields}, {grid.shape[0]} x {grid.shape[1]}, {padding} padding")
     else:
         log.info(f"Grid: {grid}")
+        times = dataset.split["train"].source.time.values
+        if skipped := np.count_nonzero(times != times.astype("datetime64[h]")):
+            log.warning(
+                f"Leaving out {skipped} maps that are not on a whole hour. To train on every "
+                "frame, add --config.data.kind=fields."
+            )
     log.info(f"Prior: {model.config['model']['prior']}")
     for part, series in dataset.split.items():
         span = f", {show(series.times[0])} to {show(series.times[-1])}" if series else ""
@@ -60,7 +66,7 @@ def test_report(model: Forecaster, dataset: Dataset, workdir: Path) -> str:
         best, steps = model.provenance["best_step"], model.provenance["steps"]
         why = " No later step beat it on the validation split." if steps and not best else ""
         lines.append(f"Best checkpoint: step {best} of {steps}.{why}")
-    test = dataset.split["test"]
+    test, report = dataset.split["test"], f"Report: {workdir / 'report.html'}"
     unseen = test.unseen(model.seen_frames) if isinstance(test, FieldSeries) else None
     if not Examples.of(test.without(model.seen) if unseen is None else unseen, None, model.shape):
         note = "No test scores: train.init_from or the driver list has seen the test split's maps."
@@ -69,10 +75,8 @@ def test_report(model: Forecaster, dataset: Dataset, workdir: Path) -> str:
         lines.append(note)
     elif isinstance(test, FieldSeries):
         own = [model.prior_only()] if model.predictor.network else []
-        lines += [
-            "Test scores:",
-            score_table(compare_fields([model, *own], test, dataset.drivers, workdir)),
-        ]
+        metrics = compare_fields([model, *own], test, dataset.drivers, workdir)
+        lines += ["Test scores:", score_table(metrics), report]
     else:
         curves = workdir / "log.jsonl"
         rows = curves.read_text().splitlines() if curves.exists() else []
@@ -84,7 +88,7 @@ def test_report(model: Forecaster, dataset: Dataset, workdir: Path) -> str:
             simulated=dataset.simulated,
             curves={model.name: list(map(json.loads, rows))} if rows else None,
         )
-        lines += ["Test scores:", score_table(metrics), f"Report: {workdir / 'report.html'}"]
+        lines += ["Test scores:", score_table(metrics), report]
     lines.append(f"Model: {workdir / FILE_NAME}")
     if dataset.simulated:
         lines.append(f"All of this is from SIMULATED data. {_REAL_DATA}")

@@ -160,3 +160,12 @@ def test_real_maps_give_the_reference_counts_of_windows(overrides, windows, data
     settings = {f"data.{key}": value.format(data / "maps") for key, value in overrides.items()}
     split = load_dataset(load_config("pmgc", settings)).split
     assert [len(Examples.of(part, None, WindowShape())) for part in split.values()] == windows
+
+
+def test_maps_between_the_hours_are_not_left_out_in_silence(tiny, tmp_path, caplog):
+    maps = jaxtec.open_maps(tiny["data.maps"])
+    quarters = maps[:3].assign_coords(time=maps.time[:3] + np.timedelta64(15, "m"))
+    maps.combine_first(quarters).to_netcdf(tmp_path / "finer.nc", engine="h5netcdf")
+    config = load_config("pmgc", {"data.maps": str(tmp_path / "finer.nc"), "model.network": "none"})
+    train(config, tmp_path / "run", report=False)
+    assert "Leaving out 3 maps that are not on a whole hour" in caplog.text

@@ -59,8 +59,8 @@ def pass_over(
             raise why
     if not found:
         raise JaxtecError(f"No {wanted} were given. Give a file, a folder or a glob.")
-    if others:
-        log.info(f"Passed over what is not {wanted}: {listed([path.name for path in others])}.")
+    if names := [path.name for path in others if path.suffix not in (".png", ".gif")]:
+        log.info(f"Passed over what is not {wanted}: {listed(names)}.")  # a forecast has pictures
 
 
 def listed(names: Sequence[object], most: int = 3) -> str:
