@@ -76,7 +76,7 @@ def _contest(work: Work, options: Options) -> Contest:
 
     # A backward pass has two products for each one of the forward pass.
     macs = subject.size.macs * work.batch * (3 if work.training else 1)
-    return Contest(ours, peers, macs, facts, derive)
+    return Contest(ours, peers, macs, facts, derive, least_rounds=1 if options.quick else 3)
 
 
 def _forms(work: Work, options: Options) -> list[str]:

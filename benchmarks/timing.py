@@ -38,6 +38,7 @@ class Contest:
     facts: Mapping[str, Any] = field(default_factory=dict)  # copied into the row and its table
     derive: Callable[[float], Mapping[str, Any]] | None = None  # more facts, from our seconds
     once: bool = False  # the first call is the measurement, as for a cold start
+    least_rounds: int = 1  # however long they take
 
 
 @dataclass(frozen=True)
@@ -59,10 +60,9 @@ def measure(contest: Contest, budget_s: float) -> Row:
     """Median times after a warm-up, and the median of each round's peer-to-ours ratio."""
     calls = {"": contest.ours, **contest.peers}
     first = {name: seconds(call) for name, call in calls.items()}
-    short = first[""] < _LONG_CALL_S
-    times = (
-        {name: [first[name]] for name in calls} if contest.once else _rounds(calls, budget_s, short)
-    )
+    times = {name: [first[name]] for name in calls}
+    if not contest.once:
+        times = _rounds(calls, budget_s, first[""] < _LONG_CALL_S, contest.least_rounds)
     medians = {name: statistics.median(values) for name, values in times.items()}
     row = {"ours_s": medians.pop(""), "peer": None, "peer_s": None, "rounds": len(times[""])}
     if medians:
@@ -79,14 +79,16 @@ def measure(contest: Contest, budget_s: float) -> Row:
     return {**row, "first_s": first[""], **contest.facts, **derived}
 
 
-def _rounds(calls: dict[str, Call], budget_s: float, warm_up: bool) -> dict[str, list[float]]:
+def _rounds(
+    calls: dict[str, Call], budget_s: float, warm_up: bool, least: int
+) -> dict[str, list[float]]:
     """Rounds until the budget is spent, and three where each fits into it."""
     # The first calls touch fresh memory, which can triple a short one.
     for call in calls.values() if warm_up else ():
         seconds(call, 2)
     start = time.perf_counter()
     times = {name: [seconds(call)] for name, call in calls.items()}
-    fewest = 3 if time.perf_counter() - start < budget_s else 1
+    fewest = max(least, 3 if time.perf_counter() - start < budget_s else 1)
     for done in range(1, _MOST_ROUNDS):
         if done >= fewest and time.perf_counter() - start > budget_s:
             break

@@ -59,6 +59,11 @@ def test_sides_take_turns_after_a_warm_up_and_the_fastest_peer_counts(taking):
     assert taking.order == [ours, poor, good] * 3 + [ours, good]
 
 
+def test_a_long_case_gets_one_round_unless_it_asks_for_more(taking):
+    contests = Contest(taking(9)), Contest(taking(9), least_rounds=3)
+    assert [measure(contest, budget_s=4)["rounds"] for contest in contests] == [1, 3]
+
+
 def test_a_cold_start_is_measured_once(taking):
     assert measure(Contest(taking(1), once=True), budget_s=60)["ours_s"] == 10
     assert len(taking.order) == 1
