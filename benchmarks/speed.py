@@ -32,7 +32,7 @@ GROUPS = [
     "study",
     "scoring",
 ]
-_BUDGET_S, _QUICK_BUDGET_S = 4.0, 1.0  # for the timed rounds of one case
+_BUDGET_S, _QUICK_BUDGET_S = 5.0, 1.0  # for the timed rounds of one case
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -38,7 +38,7 @@ class Contest:
     facts: Mapping[str, Any] = field(default_factory=dict)  # copied into the row and its table
     derive: Callable[[float], Mapping[str, Any]] | None = None  # more facts, from our seconds
     once: bool = False  # the first call is the measurement, as for a cold start
-    least_rounds: int = 1  # however long they take
+    least_rounds: int = 1  # however long they take; more than one are always warmed up
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,8 @@ def measure(contest: Contest, budget_s: float) -> Row:
     first = {name: seconds(call) for name, call in calls.items()}
     times = {name: [first[name]] for name in calls}
     if not contest.once:
-        times = _rounds(calls, budget_s, first[""] < _LONG_CALL_S, contest.least_rounds)
+        warm_up = first[""] < _LONG_CALL_S or contest.least_rounds > 1
+        times = _rounds(calls, budget_s, warm_up, contest.least_rounds)
     medians = {name: statistics.median(values) for name, values in times.items()}
     row = {"ours_s": medians.pop(""), "peer": None, "peer_s": None, "rounds": len(times[""])}
     if medians:
@@ -83,11 +84,15 @@ def _rounds(
     calls: dict[str, Call], budget_s: float, warm_up: bool, least: int
 ) -> dict[str, list[float]]:
     """Rounds until the budget is spent, and three where each fits into it."""
-    # The first calls touch fresh memory, which can triple a short one.
-    for call in calls.values() if warm_up else ():
-        seconds(call, 2)
+
+    def turn(call: Call, repeats: int = 1) -> float:
+        # During another side's turn, a virtual machine hands freed memory back to its host.
+        if warm_up:
+            seconds(call)
+        return seconds(call, repeats)
+
     start = time.perf_counter()
-    times = {name: [seconds(call)] for name, call in calls.items()}
+    times = {name: [turn(call)] for name, call in calls.items()}
     fewest = max(least, 3 if time.perf_counter() - start < budget_s else 1)
     for done in range(1, _MOST_ROUNDS):
         if done >= fewest and time.perf_counter() - start > budget_s:
@@ -95,5 +100,5 @@ def _rounds(
         best_peer = min((min(values) for name, values in times.items() if name), default=0)
         for name, values in times.items():
             if not name or done < 2 or min(values) <= _HOPELESS * best_peer:
-                values.append(seconds(calls[name], int(_SHORTEST_TURN_S / min(values)) + 1))
+                values.append(turn(calls[name], int(_SHORTEST_TURN_S / min(values)) + 1))
     return times
