@@ -1,6 +1,7 @@
 """Latitude-longitude grids, and the solar and magnetic geometry on them."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
@@ -78,28 +79,34 @@ def resample(
 
     Points that both have are copied exactly, and an unchanged leading part is a view.
     """
-    west = Grid.of(*source).lon[0]
-    lat, to_lat = np.asarray(source[0], float), np.asarray(target[0], float)
-    lon, to_lon = (
-        (np.asarray(axes[1], float) - west + _SAME_DEGREES) % 360 for axes in (source, target)
-    )
-    return _along(_along(values, -2, lat, to_lat, None), -1, lon, to_lon, 360)
+    axes = (np.asarray(axis, float).tobytes() for axis in (*source, *target))
+    for axis, (below, above, weight) in zip((-2, -1), _neighbours(*axes), strict=True):
+        if weight.any():
+            weight = weight.reshape((-1,) + (1,) * (-1 - axis))
+            values = values.take(below, axis) * (1 - weight) + values.take(above, axis) * weight
+        elif np.array_equal(below, np.arange(len(below))):
+            values = values[(..., slice(len(below))) + (slice(None),) * (-1 - axis)]
+        else:
+            values = values.take(below, axis)
+    return values
 
 
-def _along(
-    values: np.ndarray, axis: int, source: np.ndarray, target: np.ndarray, period: float | None
-) -> np.ndarray:
+@lru_cache(32)  # every training window asks again
+def _neighbours(*axes: bytes) -> tuple[tuple[np.ndarray, ...], ...]:
+    lat, lon, to_lat, to_lon = map(np.frombuffer, axes)
+    west = Grid.of(lat, lon).lon[0]
+    lon, to_lon = ((axis - west + _SAME_DEGREES) % 360 for axis in (lon, to_lon))
+    return _along(lat, to_lat, None), _along(lon, to_lon, 360)
+
+
+def _along(source: np.ndarray, target: np.ndarray, period: float | None) -> tuple[np.ndarray, ...]:
+    """The source's points below and above each target, and the weight of the one above."""
     points, index = np.unique(np.round(source, 6), return_index=True)
     if period:
         points, index = np.append(points, points[0] + period), np.append(index, index[0])
     position = np.round(np.interp(target, points, np.arange(len(points))), 3)
     below, above = index[np.floor(position).astype(int)], index[np.ceil(position).astype(int)]
-    weight = (position % 1).astype(np.float32).reshape((-1,) + (1,) * (-1 - axis))
-    if weight.any():
-        return values.take(below, axis) * (1 - weight) + values.take(above, axis) * weight
-    if np.array_equal(below, np.arange(len(below))):
-        return values[(..., slice(len(below))) + (slice(None),) * (-1 - axis)]
-    return values.take(below, axis)
+    return below, above, (position % 1).astype(np.float32)
 
 
 def solar_declination(day_of_year: ArrayLike) -> np.ndarray:

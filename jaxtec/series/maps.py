@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -107,6 +108,8 @@ class MapSeries:
         if as_issued and (issued := self._closing_map(origin)) is not None:
             observed = np.concatenate([observed[:-1], issued])
         observed = fill_cells(observed)
+        if len(observed) == hours and not slots[0]:
+            return observed, np.ones(hours, bool)
 
         maps = np.empty((hours, *self.grid.shape), np.float32)
         maps[slots[slots >= 0]] = observed[slots >= 0]
@@ -127,7 +130,8 @@ class MapSeries:
         leads = (self.times[stretch] - origin) // HOUR
         targets = np.full((hours, *self.grid.shape), np.nan, np.float32)
         targets[leads - 1] = self._read(self.rows[stretch])
-        return np.where(np.isinf(targets), np.nan, targets)
+        targets[np.isinf(targets)] = np.nan
+        return targets
 
     def _keeping(self, keep: np.ndarray) -> Self:
         return replace(
@@ -158,8 +162,13 @@ class MapSeries:
         return self._on_grid(values) if _mostly_present(values).any() else None
 
     def _on_grid(self, values: np.ndarray) -> np.ndarray:
-        axes = self.source.lat.values, self.source.lon.values
-        return resample(values.astype(np.float32, copy=False), axes, (self.grid.lat, self.grid.lon))
+        return resample(values.astype(np.float32, copy=False), *self._axes)
+
+    @cached_property
+    def _axes(self) -> tuple[tuple[np.ndarray, np.ndarray], ...]:
+        """The source's and the grid's."""
+        own = np.array(self.grid.lat), np.array(self.grid.lon)
+        return (self.source.lat.values, self.source.lon.values), own
 
 
 def _mostly_present(maps: np.ndarray) -> np.ndarray:
