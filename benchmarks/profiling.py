@@ -10,7 +10,7 @@ import jax
 
 from benchmarks.subjects import Program, Subject
 from benchmarks.tables import table
-from benchmarks.timing import seconds
+from benchmarks.timing import Contest, measure, seconds
 from jaxtec import sharding
 from jaxtec.heap import restart_on_huge_pages
 
@@ -60,8 +60,7 @@ def main() -> None:
     sharding.configure()
     subject = Subject.of(arguments.config, arguments.batch)
     program = subject.training_step() if arguments.training else subject.network()
-    seconds(program)
-    total_s = seconds(program, _CALLS)
+    total_s = measure(Contest(program), budget_s=4)["ours_s"]
     found = shares(program, list(subject.size.parts))
     totals = Counter()
     for (part, _), share in found.items():

@@ -36,7 +36,8 @@ def _network(training: bool, batch: int, quick: bool) -> Contest:
 
         peers = convlstm.peers(subject, training, compile_too=not quick)
     facts = {"compile_s": ours.compile_s, "peak_memory_bytes": ours.peak_bytes}
-    return Contest(ours, peers, subject.size.macs * batch * (3 if training else 1), facts)
+    macs = subject.size.macs * batch * (3 if training else 1)
+    return Contest(ours, peers, macs, facts, least_rounds=1 if quick else 3)
 
 
 def _baseline(name: str, cells: int | None) -> Contest:

@@ -1,6 +1,7 @@
 """Any config as something to time: random weights, simulated maps and compiled programs."""
 
 import math
+import statistics
 import time
 from collections.abc import Callable
 from contextlib import closing
@@ -164,9 +165,11 @@ class Subject:
 
     def input_seconds(self) -> float:
         """To put a batch together and on the device, with nothing to hide the wait behind."""
-        with closing(training_batches(self.examples, self.config.train.batch_size, 0)) as batches:
-            next(batches)
-            return seconds(lambda: sharding.split_batch(next(batches), self._mesh), repeats=24)
+        # As many windows as a month gives: Grain shuffles a few dozen far more slowly.
+        examples = self.examples.select(np.arange(512) % len(self.examples))
+        with closing(training_batches(examples, self.config.train.batch_size, 0)) as batches:
+            place = partial(seconds, lambda: sharding.split_batch(next(batches), self._mesh), 24)
+            return statistics.median(place() for _ in range(3))
 
     @property
     def _mesh(self) -> jax.sharding.Mesh:

@@ -14,7 +14,7 @@ Row = dict[str, Any]
 
 _MOST_ROUNDS = 15
 _SHORTEST_TURN_S = 0.05
-_LONG_CALL_S = 1.2
+_LONG_CALL_S = 2.5
 _HOPELESS = 1.3  # a form this much slower than the peer's best is timed no further
 
 

@@ -52,16 +52,12 @@ def run(monkeypatch, tmp_path, taking):
 
 
 def test_sides_take_turns_after_a_warm_up_and_the_fastest_peer_counts(taking):
-    ours, good, poor = taking(0.5), taking(1.5, first=90), taking(2)
+    ours, good, poor = taking(0.5, first=1), taking(1.5, first=90), taking(2)
     row = measure(Contest(ours, {"poor": poor, "good": good}), budget_s=10)
     assert (row["ours_s"], row["peer"], row["peer_s"], row["ratio"]) == (0.5, "good", 1.5, 3)
-    assert (row["first_s"], row["peer_first_s"]) == (10, 90)
-    assert taking.order == [ours, poor, good] + [ours, ours, poor, poor, good, good] * 2 + [
-        ours,
-        ours,
-        good,
-        good,
-    ]
+    assert (row["first_s"], row["peer_first_s"]) == (1, 90)
+    turns = [ours, ours, poor, poor, good, good]
+    assert taking.order == [ours, poor, good, *turns, *turns, ours, ours, good, good]
 
 
 def test_a_long_case_gets_one_round_unless_it_asks_for_more(taking):
