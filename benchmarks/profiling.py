@@ -12,6 +12,7 @@ from benchmarks.subjects import Program, Subject
 from benchmarks.tables import table
 from benchmarks.timing import Contest, measure, seconds
 from jaxtec import sharding
+from jaxtec.grid import Grid
 from jaxtec.heap import restart_on_huge_pages
 
 _CALLS = 5
@@ -56,9 +57,11 @@ def main() -> None:
     parser.add_argument("config", help="such as pmgc:paper")
     parser.add_argument("--training", action="store_true", help="a training step, not inference")
     parser.add_argument("--batch", type=int, default=1)
+    parser.add_argument("--one-degree", action="store_true", help="on a grid of 179 x 360")
     arguments = parser.parse_args()
     sharding.configure()
-    subject = Subject.of(arguments.config, arguments.batch)
+    grid = Grid.regular(1, 1) if arguments.one_degree else None
+    subject = Subject.of(arguments.config, arguments.batch, grid)
     program = subject.training_step() if arguments.training else subject.network()
     total_s = measure(Contest(program), budget_s=4)["ours_s"]
     found = shares(program, list(subject.size.parts))
