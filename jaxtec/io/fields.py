@@ -14,20 +14,17 @@ from xarray.backends import BackendArray
 from xarray.core import indexing
 
 from jaxtec.errors import JaxtecError, unknown_choice
-from jaxtec.io import limits
-from jaxtec.io.field_axes import FIRST_TIME, axis_order, clock_of, in_degrees, is_time
+from jaxtec.io import limits, taxibj
+from jaxtec.io.field_axes import axis_order, clock_of, in_degrees, is_time
 from jaxtec.io.maps.contents import NotMapsError
 from jaxtec.io.maps.finding import pass_over, with_stores_whole
 from jaxtec.io.maps.stores import NAMES, engine_for, faults_as_errors, is_fill, tecu_per
 from jaxtec.io.packing import read_start
 from jaxtec.io.paths import Paths, find_files
-from jaxtec.times import HOUR
 
 AXES = ("time", "channel", "y", "x")
 MOST_BYTES = 16 * 2**30  # in memory as float32; a single .npy file is mapped and may be larger
 _LARGEST_VALUE = 1e30  # NetCDF's default fill is 9.97e36
-_TAXIBJ_LARGEST_FLOW = 1292
-_TAXIBJ_TEST_DAYS = 28
 
 
 @dataclass(frozen=True)
@@ -255,38 +252,15 @@ def _read(path: Path, variables: str, several: bool) -> _Part:
 
     with opened() as store:
         if set(store) == {"data", "date"}:
-            return _taxibj_flows(store)
+            _require_room(store["data"].size)
+            return _part([taxibj.read_flows(store)])
         return replace(_part(_channels(store, variables), several), read=read)
 
 
 def _taxibj_windows(path: Path) -> _Part:
-    """The benchmark's archive of cut windows from -1 to 1. A time step is left out between two."""
-    with np.load(path, allow_pickle=False) as archive:
-        if not {"X_train", "Y_train", "X_test", "Y_test"} <= set(archive):
-            raise NotMapsError("it lacks TaxiBJ's X_train, Y_train, X_test or Y_test. Use .npy")
-        _require_room(sum(member.file_size for member in archive.zip.infolist()) // 4)
-        train, test = (
-            np.concatenate([archive[f"X_{part}"], archive[f"Y_{part}"]], 1, dtype=np.float32)
-            for part in ("train", "test")
-        )
-    windows = (np.concatenate([train, test]) + 1) / 2
-    count, length = windows.shape[:2]
-    times = FIRST_TIME + (np.arange(count)[:, None] * (length + 1) + np.arange(length)) * HOUR
-    part = _plain(windows.reshape(-1, *windows.shape[2:]))
-    attrs = part.attrs | {"test_from": str(times[len(train), 0])}
-    return replace(part, axes=(times.ravel(), *part.axes[1:]), attrs=attrs)
-
-
-def _taxibj_flows(store: xr.Dataset) -> _Part:
-    """The original HDF5 files: counts, dated YYYYMMDD and the half hour from 01 to 48."""
-    _require_room(store["data"].size)
-    stamps = store["date"].values.astype(str)
-    days = np.array([f"{s[:4]}-{s[4:6]}-{s[6:8]}" for s in stamps], "datetime64[s]")
-    times = days + np.array([1800 * (int(stamp[8:]) - 1) for stamp in stamps], "timedelta64[s]")
-    flows = np.maximum(store["data"].values, 0, dtype=np.float32) / _TAXIBJ_LARGEST_FLOW
-    _, day, counts = np.unique(days, return_inverse=True, return_counts=True)
-    attrs = {"test_days": _TAXIBJ_TEST_DAYS}
-    return _part([xr.DataArray(flows, {"time": times}, AXES, attrs=attrs)[counts[day] == 48]])
+    frames, times, attrs = taxibj.read_windows(path, _require_room)
+    part = _plain(frames)
+    return replace(part, axes=(times, *part.axes[1:]), attrs=part.attrs | attrs)
 
 
 def _require_room(values: int) -> None:
